@@ -1,0 +1,1 @@
+"""Images, boxes, crops, datasets and files: no models and no state."""

@@ -1,0 +1,95 @@
+"""Pure functions on boxes. Boxes are `(N, 4)` arrays of x1, y1, x2, y2 unless named otherwise."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating]
+Indices: TypeAlias = NDArray[np.integer]
+Overlap: TypeAlias = Callable[[Floats, Floats], Floats]
+
+_TINY = 1e-12
+_NMS_BLOCK = 128
+
+
+def to_corners(cxcywh: Floats) -> Floats:
+    centre, half = cxcywh[:, :2], cxcywh[:, 2:] / 2
+    return np.concatenate([centre - half, centre + half], axis=1)
+
+
+def to_centres(xyxy: Floats) -> Floats:
+    return np.concatenate([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]], axis=1)
+
+
+def clip(xyxy: Floats, width: float, height: float) -> Floats:
+    return xyxy.clip(0, np.array([width, height, width, height], xyxy.dtype))
+
+
+def area(xyxy: Floats) -> Floats:
+    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
+
+
+def intersection(first: Floats, second: Floats) -> Floats:
+    """The area that each of `first` shares with each of `second`, as `(N, M)`."""
+    a, b = first.T[:, :, None], np.ascontiguousarray(second.T)
+    width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
+    height = np.minimum(a[3], b[3]) - np.maximum(a[1], b[1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    shared = intersection(first, second)
+    return shared / np.maximum(area(first)[:, None] + area(second) - shared, _TINY)
+
+
+def distance_iou(first: Floats, second: Floats) -> Floats:
+    """IoU less the squared distance of the centres over the squared diagonal of the enclosing box."""
+    a, b = first[:, None], second[None]
+    offset = (a[..., :2] + a[..., 2:] - b[..., :2] - b[..., 2:]) / 2
+    enclosing = np.maximum(a[..., 2:], b[..., 2:]) - np.minimum(a[..., :2], b[..., :2])
+    return iou(first, second) - (offset**2).sum(-1) / np.maximum((enclosing**2).sum(-1), _TINY)
+
+
+def nms(
+    xyxy: Floats,
+    scores: Floats,
+    threshold: float,
+    classes: Indices | None = None,
+    limit: int | None = None,
+    overlap: Overlap = iou,
+) -> Indices:
+    """Greedy non-maximum suppression, within each class if given. Returns the kept rows, best first."""
+
+    def suppresses(winners: Indices, others: Indices) -> NDArray[np.bool_]:
+        close = overlap(xyxy[winners], xyxy[others]) > threshold
+        return close if classes is None else close & (classes[winners, None] == classes[others])
+
+    order = np.argsort(-scores, kind="stable")
+    kept = order[:0]
+    # A block at a time gives the one-by-one result in a few array operations.
+    for start in range(0, len(order), _NMS_BLOCK):
+        block = order[start : start + _NMS_BLOCK]
+        if len(kept):
+            block = block[~suppresses(kept, block).any(axis=0)]
+        beats = np.triu(suppresses(block, block), 1)
+        alive = np.ones(len(block), bool)
+        while ((survivors := ~beats[alive].any(axis=0)) != alive).any():
+            alive = survivors
+        kept = np.concatenate([kept, block[alive]])
+        if limit is not None and len(kept) >= limit:
+            break
+    return kept[:limit]
+
+
+def match(overlaps: Floats, threshold: float) -> Indices:
+    """Pair rows with columns one to one: each row in turn takes its best free column, or -1."""
+    partner = np.full(len(overlaps), -1)
+    free = np.where(overlaps >= threshold, overlaps, -1)
+    for row in np.flatnonzero((free >= 0).any(axis=1)):
+        column = free[row].argmax()
+        if free[row, column] >= 0:
+            partner[row] = column
+            free[:, column] = -1
+    return partner

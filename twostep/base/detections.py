@@ -1,0 +1,89 @@
+"""The boxes found in one image, as NumPy columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from twostep.base.boxes import Floats, Indices
+from twostep.base.errors import require_extra
+
+if TYPE_CHECKING:
+    import supervision
+
+_COLUMNS = {
+    "xyxy": np.float32,
+    "confidence": np.float32,
+    "class_id": np.int64,
+    "detector_confidence": np.float32,
+    "detector_class_id": np.int64,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """One row per box, in pixels of the upright image. Index it as you would a column."""
+
+    xyxy: Floats
+    confidence: Floats
+    class_id: Indices
+    detector_confidence: Floats
+    detector_class_id: Indices
+    names: Sequence[str] = field(repr=False)
+    detector_names: Sequence[str] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        for name, dtype in _COLUMNS.items():
+            column = np.asarray(getattr(self, name), dtype)
+            expected = (len(self), 4) if name == "xyxy" else (len(self),)
+            if column.shape != expected:
+                raise ValueError(f"{name} has shape {column.shape}, expected {expected}")
+            object.__setattr__(self, name, column)
+
+    @classmethod
+    def from_detector(cls, xyxy: Floats, confidence: Floats, class_id: Indices, names: Sequence[str]) -> Self:
+        """Boxes that no classifier has seen."""
+        return cls(xyxy, confidence, class_id, confidence, class_id, names, names)
+
+    @classmethod
+    def empty(cls, names: Sequence[str] = ()) -> Self:
+        return cls.from_detector(np.empty((0, 4)), np.empty(0), np.empty(0, int), names)
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, rows: Any) -> Self:
+        if isinstance(rows, int | np.integer):
+            rows = [rows]
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    @property
+    def class_name(self) -> np.ndarray:
+        return np.array([self.names[index] for index in self.class_id], dtype=str)
+
+    @property
+    def detector_class(self) -> np.ndarray:
+        return np.array([self.detector_names[index] for index in self.detector_class_id], dtype=str)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """The rows as `results.jsonl` has them."""
+        columns = {
+            "xyxy": self.xyxy.astype(float).round(2),
+            "class_id": self.class_id,
+            "class_name": self.class_name,
+            "confidence": self.confidence.astype(float).round(4),
+            "detector_class": self.detector_class,
+            "detector_confidence": self.detector_confidence.astype(float).round(4),
+        }
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def to_supervision(self) -> "supervision.Detections":
+        require_extra("supervision", "to_supervision()")
+        import supervision
+
+        data = {name: getattr(self, name) for name in ("class_name", "detector_class", "detector_confidence")}
+        return supervision.Detections(
+            self.xyxy, confidence=self.confidence, class_id=self.class_id, data=data
+        )

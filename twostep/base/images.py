@@ -1,0 +1,137 @@
+"""The one place where images are found, decoded and encoded. Pixels are always upright uint8 RGB."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from twostep.base.errors import ImageError
+from twostep.base.files import write_file
+
+Pixels: TypeAlias = NDArray[np.uint8]
+ImageLike: TypeAlias = str | os.PathLike[str] | np.ndarray | Image.Image
+
+IMAGE_SUFFIXES = frozenset({".avif", ".bmp", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp"})
+MAX_PIXELS = 500_000_000
+JPEG_QUALITY = 92
+
+# Naming the formats keeps Pillow from handing a disguised file to an outside program.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
+_TURNED_ORIENTATIONS = (5, 6, 7, 8)
+
+# Pillow's own limit would refuse real aerial tiles.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def is_image_name(name: str) -> bool:
+    """Whether a file name is an image's; hidden files such as `._a.jpg` are not."""
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def find_images(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
+    """Every image under a folder, sorted, leaving out hidden folders and those in `skip`."""
+    skipped = {path.resolve() for path in skip}
+
+    def walk(current: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+        real = current.resolve()
+        if real in ancestors or (ancestors and real in skipped):  # a link may lead back up the tree
+            return
+        for entry in sorted(os.scandir(current), key=lambda entry: entry.name):
+            if entry.is_dir():
+                if not entry.name.startswith("."):
+                    yield from walk(current / entry.name, ancestors | {real})
+            elif is_image_name(entry.name):
+                yield current / entry.name
+
+    return list(walk(folder, frozenset()))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = f"larger than the limit of {MAX_PIXELS:,} pixels"
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"{image.width}×{image.height} is {too_large}")
+            yield image
+    except Image.DecompressionBombError:
+        raise ImageError(f"{path}: {too_large}") from None
+    except UnidentifiedImageError:
+        cause = "not an image, or damaged" if path.stat().st_size else "the file is empty"
+        raise ImageError(f"{path}: {cause}") from None
+    except Exception as error:  # decoders raise many kinds of error on damaged data
+        raise ImageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_image(path: Path) -> Pixels:
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return _from_pillow(image)
+
+
+def read_image_size(path: Path) -> tuple[int, int]:
+    """The upright (width, height), from the header."""
+    with _opened(path) as image:
+        # Pillow reports a TIFF's size already turned.
+        turned = image.format != "TIFF" and (
+            image.getexif().get(ExifTags.Base.Orientation) in _TURNED_ORIENTATIONS
+        )
+        return (image.height, image.width) if turned else image.size
+
+
+def as_pixels(image: ImageLike) -> Pixels:
+    """Pixels from a path, a PIL image, or an RGB, RGBA or grey array."""
+    if isinstance(image, str | os.PathLike):
+        return read_image(Path(image))
+    if isinstance(image, Image.Image):
+        return _from_pillow(ImageOps.exif_transpose(image))
+    if isinstance(image, np.ndarray):
+        return _from_array(image)
+    raise ImageError(f"expected a path, a NumPy array or a PIL image, not {type(image).__name__}")
+
+
+def _from_pillow(image: Image.Image) -> Pixels:
+    if image.mode == "F":
+        raise ImageError("floating-point images have no fixed range; convert to 8 or 16 bits")
+    if image.mode.startswith("I"):  # Pillow's own conversion would clip 16-bit grey to white
+        return _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return _from_array(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
+
+
+def _from_array(array: np.ndarray) -> Pixels:
+    if array.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"an image array must be uint8 (or uint16), not {array.dtype}")
+    if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)) or array.size == 0:
+        raise ImageError(
+            f"an image array must be (H, W), or (H, W, C) with C of 1, 3 or 4, not {array.shape}"
+        )
+    if array.dtype == np.uint16:
+        array = (array >> 8).astype(np.uint8)
+    if array.shape[2:] in ((), (1,)):
+        return cv2.cvtColor(array, cv2.COLOR_GRAY2RGB)
+    return np.ascontiguousarray(array[..., :3])
+
+
+def encode_image(pixels: Pixels, suffix: str) -> bytes:
+    """The bytes of an image file of the kind that `suffix` names."""
+    is_jpeg = suffix.lower() in (".jpg", ".jpeg", ".mpo")
+    settings = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if is_jpeg else []
+    done, data = cv2.imencode(
+        ".jpg" if is_jpeg else suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), settings
+    )
+    if not done:
+        raise ImageError(f"cannot store {pixels.shape[1]}×{pixels.shape[0]} pixels as {suffix}")
+    return data.tobytes()
+
+
+def write_image(path: Path, pixels: Pixels) -> None:
+    write_file(path, encode_image(pixels, path.suffix))

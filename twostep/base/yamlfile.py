@@ -1,0 +1,130 @@
+"""YAML as users type it: values stay text until a schema says otherwise, and repeated keys are refused."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from twostep.base.errors import TwostepError, suggestion
+from twostep.base.files import read_text, write_file
+
+MAX_YAML_BYTES = 1_000_000
+MAX_YAML_VALUES = 500_000  # aliases can make a small file expand without end
+
+
+class Unquoted(str):
+    """A value typed without quotes: `1` may be a number, where `'1'` is certainly a name."""
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A file's top-level mapping. Every scalar is text, so `no` and `007` survive; an empty one is None."""
+    if path.is_file() and path.stat().st_size > MAX_YAML_BYTES:
+        raise TwostepError(f"{path}: larger than the limit of {MAX_YAML_BYTES:,} bytes for a YAML file")
+    try:
+        root = yaml.compose(read_text(path), yaml.SafeLoader)
+        content = None if root is None else _build(root, iter(range(MAX_YAML_VALUES)))
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise TwostepError(f"{path}{line}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise TwostepError(f"{path}: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise TwostepError(f"{path}: nested too deeply") from None
+    if not isinstance(content, dict):
+        raise TwostepError(f"{path}: expected lines of the form 'key: value'")
+    return content
+
+
+def _build(node: yaml.Node, budget: Iterator[int]) -> Any:
+    if next(budget, None) is None:
+        raise yaml.YAMLError(f"expands to more than the limit of {MAX_YAML_VALUES:,} values")
+    if isinstance(node, yaml.ScalarNode):
+        return node.value if node.style else Unquoted(node.value) or None
+    if isinstance(node, yaml.SequenceNode):
+        return [_build(item, budget) for item in node.value]
+    inherited: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for key_node, value_node in node.value:
+        key, value = _build(key_node, budget), _build(value_node, budget)
+        parents = value if isinstance(value, list) else [value]
+        if key == "<<" and all(isinstance(parent, dict) for parent in parents):
+            for parent in parents:
+                inherited = parent | inherited
+        elif not isinstance(key, str) or key in own:
+            problem = f"the key '{key}' is repeated" if isinstance(key, str) else "a key must be text"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key_node.start_mark)
+        else:
+            own[key] = value
+    return inherited | own
+
+
+def typed(value: Any) -> Any:
+    """Give unquoted values their usual YAML types, for the parts of a file that no schema covers."""
+    if isinstance(value, dict):
+        return {str(key): typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    if not isinstance(value, Unquoted):
+        return value
+    for number in (int, float):
+        try:
+            return number(value)
+        except ValueError:
+            continue
+    words = {"true": True, "yes": True, "false": False, "no": False, "null": None, "~": None}
+    return words.get(value.lower(), str(value))
+
+
+def write_yaml(path: Path, content: dict[Any, Any], comment: str = "") -> None:
+    header = "".join(f"# {line}\n" for line in comment.splitlines())
+    body = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
+    write_file(path, header + body)
+
+
+class Schema(BaseModel):
+    """A mapping with known keys; an unknown one is answered with the nearest valid name."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, content: Any) -> Any:
+        if not isinstance(content, dict):
+            return content
+        for key in content:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'; {suggestion(str(key), cls.model_fields)}")
+        return {key: value for key, value in content.items() if value is not None}
+
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def validated(schema: type[ModelT], content: Any, where: object) -> ModelT:
+    """Check `content` against a schema; the first problem is reported as `where: key: cause`."""
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] in ("model_type", "dict_type"):
+            cause = "expected lines of the form 'key: value'"
+        if problem["type"] != "value_error" and isinstance(problem["input"], str):
+            cause += f", not '{problem['input']}'"
+        raise TwostepError(": ".join([str(where), *map(str, problem["loc"]), cause])) from None
+
+
+def _names_in_order(names: Any) -> Any:
+    if not isinstance(names, dict):
+        return names
+    by_id = {str(key): name for key, name in names.items()}
+    ids = [str(number) for number in range(len(names))]
+    if missing := [number for number in ids if number not in by_id]:
+        raise ValueError(f"ids must run from 0 without gaps, but {missing[0]} is missing")
+    return [by_id[number] for number in ids]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_names_in_order)]
+"""Class names, given as a list or as a mapping from id to name."""

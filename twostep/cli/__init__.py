@@ -1,0 +1,62 @@
+"""The `twostep` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from twostep import __version__
+from twostep.base.errors import TwostepError
+
+COMMANDS = {
+    "detect": "find and name objects in images",
+    "test": "score a model on a labelled dataset",
+    "fit": "train both stages from a labelled dataset",
+    "train-detector": "train a detector",
+    "train-classifier": "train, test or try a classifier on crops",
+    "export": "write a model as ONNX or TFLite",
+    "data": "merge, crop, convert, check and curate datasets",
+    "plugins": "list, create and check plugins",
+}
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    # OpenBLAS would start a spinning thread a core at import, for matrices too small to need them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        args = _parser(chosen=argv[0] if argv else None).parse_args(argv)
+        return args.run(args) or 0
+    except TwostepError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except KeyboardInterrupt:
+        print("twostep: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    print(f"twostep: error: {message}", file=sys.stderr)
+    return COULD_NOT_RUN
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="twostep",
+        description="Two-stage object detection: a detector finds objects, classifier plugins name them.",
+        epilog="Run 'twostep COMMAND --help' for a command's options and examples.",
+    )
+    parser.add_argument("--version", action="version", version=f"twostep {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if name == chosen:  # the others are never imported
+            module = import_module(f"twostep.cli.{name.replace('-', '_')}")
+            command.description = module.__doc__
+            command.set_defaults(run=module.run)
+            module.add_arguments(command)
+    return parser
