@@ -1,0 +1,77 @@
+"""What the tools take: a dataset read row by row, classes by name or id, and a way to show progress."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from twostep.base.dataset import Dataset, Sample, no_labels
+from twostep.base.errors import TwostepError, suggestion
+from twostep.base.labels import Labels, Row, read_rows
+
+Location: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = Location | Dataset
+Progress: TypeAlias = Callable[[Iterable[Any], str, int], Iterable[Any]]
+"""Wraps an iterable, given a label and its length, as `tqdm` does."""
+
+
+def quietly(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
+    return items
+
+
+class Entry(NamedTuple):
+    """An image with its label rows as they were written."""
+
+    split: str
+    sample: Sample
+    rows: list[Row]
+
+    @property
+    def labels(self) -> Labels:
+        return Labels.from_rows(self.rows)
+
+
+def every_split(dataset: Dataset) -> tuple[str, ...]:
+    """All splits. One that is named but not found is an error here, as the result would silently lack it."""
+    for problem in dataset.missing.values():
+        raise TwostepError(problem)
+    return dataset.splits
+
+
+def read_entries(dataset: Dataset, progress: Progress = quietly) -> list[Entry]:
+    entries = []
+    for split in every_split(dataset):
+        samples = dataset.samples(split)
+        found = [
+            Entry(split, sample, read_rows(sample.label, len(dataset.names)))
+            for sample in progress(samples, f"Reading {split}", len(samples))
+        ]
+        if not any(entry.rows for entry in found):
+            raise no_labels(split, samples[0])
+        entries += found
+    return entries
+
+
+def image_of(sample: Sample) -> Path:
+    if sample.image is None:
+        raise TwostepError(f"{sample.label}: this needs the images, and the dataset has only labels")
+    return sample.image
+
+
+def class_id(wanted: str | int, names: Sequence[str]) -> int:
+    """A class by its name or, failing that, by its id."""
+    if wanted in names:
+        return names.index(wanted)
+    if str(wanted).isdecimal() and int(wanted) < len(names):
+        return int(wanted)
+    raise TwostepError(f"unknown class '{wanted}'; {suggestion(str(wanted), names)}")
+
+
+def class_ids(wanted: Iterable[str | int] | None, names: Sequence[str]) -> list[int]:
+    """The chosen classes in the dataset's order, or all of them."""
+    return list(range(len(names))) if wanted is None else sorted({class_id(one, names) for one in wanted})
+
+
+def require(holds: bool, rule: str) -> None:
+    if not holds:
+        raise TwostepError(rule)
