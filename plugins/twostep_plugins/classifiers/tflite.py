@@ -1,0 +1,58 @@
+"""TFLite models, float or quantised, on LiteRT."""
+
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from twostep.base.boxes import Floats
+from twostep.base.images import Pixels
+from twostep_plugins.classifiers.fixed_batch import in_batches_of
+from twostep_plugins.classifiers.pixel_range import PerChannel, PixelRange
+
+_FREE = -1
+
+
+class TFLiteClassifier:
+    def __init__(
+        self,
+        model: Path,
+        input_size: tuple[int, int] | None = None,
+        threads: int | None = None,
+        scale: PerChannel = 1.0,
+        mean: PerChannel = 0.0,
+        std: PerChannel = 1.0,
+    ) -> None:
+        self._range = PixelRange(scale, mean, std)
+        self._interpreter = Interpreter(model_content=Path(model).read_bytes(), num_threads=threads or 1)
+        [self._input] = self._interpreter.get_input_details()
+        self._output = self._interpreter.get_output_details()[0]
+        signature = self._input["shape_signature"].tolist()
+        if len(signature) != 4 or signature[3] != 3:
+            raise ValueError(f"its input has shape {signature}, not (batch, height, width, 3)")
+        batch, height, width, _ = signature
+        # Resizing makes LiteRT prepare the whole model again, so the batch stays as the file has it.
+        self._batch = max(batch, 1)
+        self.input_size = (input_size or (224, 224)) if _FREE in (height, width) else (width, height)
+        self._interpreter.resize_tensor_input(self._input["index"], [self._batch, *self.input_size[::-1], 3])
+        self._interpreter.allocate_tensors()
+
+    def predict(self, crops: Pixels) -> Floats:
+        outputs = in_batches_of(self._batch, self._invoke, self._encode(crops)).astype(np.float32)
+        step, zero_point = self._output["quantization"]
+        return (outputs - zero_point) * step if step else outputs
+
+    def _encode(self, crops: Pixels) -> np.ndarray:
+        dtype, (step, zero_point) = self._input["dtype"], self._input["quantization"]
+        if dtype == np.uint8 and self._range == PixelRange():
+            return crops
+        values = self._range(crops)
+        if np.issubdtype(dtype, np.integer):
+            limits = np.iinfo(dtype)
+            values = np.rint(values / step + zero_point if step else values).clip(limits.min, limits.max)
+        return values.astype(dtype, copy=False)
+
+    def _invoke(self, batch: np.ndarray) -> np.ndarray:
+        self._interpreter.set_tensor(self._input["index"], batch)
+        self._interpreter.invoke()
+        return self._interpreter.get_tensor(self._output["index"])

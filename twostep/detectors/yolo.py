@@ -1,0 +1,94 @@
+"""A YOLO network behind the detector contract: fit the image, run the engine, decode the grids."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from twostep.base.errors import TwostepError
+from twostep.base.letterbox import letterbox, stretch
+from twostep.detectors import Candidates, Frame
+from twostep.detectors.decode import decode_grids
+from twostep.engines.cache import cached_onnx
+from twostep.engines.runtime import Engine, Runtime
+from twostep.networks.cards import DetectorCard, read_card
+
+if TYPE_CHECKING:
+    from twostep.networks.graph import Network
+
+
+@dataclass(frozen=True)
+class YoloDetector:
+    engine: Engine
+    card: DetectorCard
+    img_size: int | None = None
+    """The input's longer side; the card's size if None."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.card.names
+
+    @property
+    def mirrored(self) -> bool:
+        return self.card.mirrored
+
+    @property
+    def workers(self) -> int:
+        return self.engine.workers
+
+    @property
+    def description(self) -> str:
+        return f"{max(self.input_size)} px, {self.engine.description}"
+
+    @property
+    def input_size(self) -> tuple[int, int]:
+        """(width, height), each rounded up to a multiple of the stride."""
+        size, stride = self.card.input_size, self.card.stride
+        longer = self.img_size or max(size)
+        width, height = (math.ceil(side * longer / max(size) / stride) * stride for side in size)
+        return width, height
+
+    def detect(self, frame: Frame, threshold: float) -> Candidates:
+        if self.card.resize == "stretch":
+            pixels, placement = stretch(frame.pixels, self.input_size)
+        else:
+            pixels, placement = letterbox(frame.pixels, self.input_size, self.card.stride)
+        grids = [output[0] for output in self.engine(pixels[None])]
+        xyxy, scores = decode_grids(grids, self.card.heads, threshold)
+        return Candidates(placement.to_image(xyxy), scores)
+
+    def for_stream(self) -> Self:
+        return replace(self, engine=self.engine.for_stream())
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, img_size=round(max(self.input_size) * factor))
+
+
+def load_network(
+    files: Sequence[Path], read: Callable[[], "Network"], runtime: Runtime, img_size: int | None
+) -> YoloDetector:
+    """Run the network that `read` makes from `files`. For OpenVINO it is read once, then cached."""
+    if runtime.precision == "int8":
+        raise TwostepError(
+            f"{files[0]}: int8 needs calibrating on your data first; see twostep export --help"
+        )
+    if runtime.engine == "torch":
+        from twostep.engines.torch import TorchEngine
+        from twostep.networks.torch_network import TorchNetwork
+
+        network = read()
+        return YoloDetector(TorchEngine(TorchNetwork.from_network(network), runtime), network.card, img_size)
+
+    from twostep.engines.openvino import OpenVinoEngine, metadata_of, read_model
+
+    def convert(path: Path) -> None:
+        from twostep.networks.onnx_writer import to_onnx
+
+        path.write_bytes(to_onnx(read()).SerializeToString())
+
+    converted = cached_onnx(files, convert)
+    model = read_model(converted)
+    if (card := read_card(DetectorCard, metadata_of(model), converted)) is None:
+        raise TwostepError(f"{converted}: this cached model is damaged; delete it")
+    return YoloDetector(OpenVinoEngine(model, runtime), card, img_size)

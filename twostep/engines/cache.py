@@ -1,0 +1,45 @@
+"""Converted models, kept by the content of what they were made from."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
+
+from twostep.base.files import replacing
+
+# Raise this when a conversion's output changes, so that older entries are not used.
+_REVISION = 1
+
+
+def cache_folder() -> Path:
+    """`$TWOSTEP_CACHE` or the user's cache; a temporary folder where that is read-only."""
+    folder = Path(os.environ.get("TWOSTEP_CACHE") or user_cache_path("twostep"))
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if folder.is_dir() and os.access(folder, os.W_OK) else Path(_temporary_folder().name)
+
+
+@cache
+def _temporary_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="twostep-")
+
+
+def cached_onnx(sources: Iterable[Path | str], write: Callable[[Path], object]) -> Path:
+    """The ONNX file made from these files' contents and these settings; `write` makes it the first time."""
+    digest = hashlib.sha256(str(_REVISION).encode())
+    for source in sources:
+        if isinstance(source, Path):
+            with source.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        else:
+            digest.update(hashlib.sha256(source.encode()).digest())
+    path = cache_folder() / f"{digest.hexdigest()[:32]}.onnx"
+    if not path.is_file():
+        with replacing(path) as partial:
+            write(partial)
+    return path

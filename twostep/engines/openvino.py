@@ -1,0 +1,76 @@
+"""Running ONNX models on the CPU with OpenVINO."""
+
+import threading
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openvino as ov
+
+from twostep.base.errors import blaming
+from twostep.engines.cache import cache_folder
+from twostep.engines.runtime import Runtime
+
+_HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
+
+
+@cache
+def _core() -> ov.Core:
+    return ov.Core()
+
+
+def read_model(path: Path) -> ov.Model:
+    with blaming(path, "not a model that OpenVINO can read"):
+        return _core().read_model(path)
+
+
+def metadata_of(model: ov.Model) -> dict[str, str]:
+    """An ONNX file's `metadata_props`."""
+    if not model.has_rt_info("framework"):
+        return {}
+    return {key: value.astype(str) for key, value in model.get_rt_info()["framework"].items()}
+
+
+class OpenVinoEngine:
+    """Compiles on first use, so that only the mode a run needs is paid for."""
+
+    def __init__(self, model: ov.Model, runtime: Runtime, mode: str = "LATENCY") -> None:
+        self._model, self._runtime, self._mode = model, runtime, mode
+        self._per_thread = threading.local()
+
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        if not hasattr(self._per_thread, "request"):
+            self._per_thread.request = self._compiled.create_infer_request()
+        return list(self._per_thread.request.infer([batch], share_inputs=True, share_outputs=True).to_tuple())
+
+    def for_stream(self) -> "OpenVinoEngine":
+        return self._for_stream
+
+    @property
+    def workers(self) -> int:
+        return self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+
+    @property
+    def description(self) -> str:
+        if any(op.get_type_name() == "FakeQuantize" for op in self._model.get_ops()):
+            return "OpenVINO, int8, cpu"
+        in_use = self._compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        return f"OpenVINO, {next((name for name, hint in _HINTS.items() if hint == in_use), in_use)}, cpu"
+
+    @cached_property
+    def _for_stream(self) -> "OpenVinoEngine":
+        return OpenVinoEngine(self._model, self._runtime, "THROUGHPUT")
+
+    @cached_property
+    def _compiled(self) -> ov.CompiledModel:
+        settings: dict[str, Any] = {
+            "PERFORMANCE_HINT": self._mode,
+            "ENABLE_CPU_PINNING": False,  # reading, classifying and writing share these cores
+            "CACHE_DIR": str(cache_folder() / "compiled"),
+        }
+        if self._runtime.precision in _HINTS:  # otherwise OpenVINO picks bf16 where the CPU has it
+            settings["INFERENCE_PRECISION_HINT"] = _HINTS[self._runtime.precision]
+        if self._runtime.threads:
+            settings["INFERENCE_NUM_THREADS"] = self._runtime.threads
+        return _core().compile_model(self._model, "CPU", settings)

@@ -1,0 +1,147 @@
+"""The blocks that a layer list may name, each lowered to plain operations.
+
+A block's arguments, and the names of its parts, are those of the checkpoints that use it.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from twostep.networks.graph import Activation, Builder
+
+_TORCH_ACTIVATIONS: dict[str, Activation] = {
+    "Hardswish": "hardswish",
+    "Identity": "linear",
+    "LeakyReLU": "leaky",
+    "Mish": "mish",
+    "ReLU": "relu",
+    "SiLU": "silu",
+}
+
+
+def activation_settings(torch_name: str, slope: float | None = None) -> dict[str, Any]:
+    if torch_name not in _TORCH_ACTIVATIONS:
+        raise ValueError(f"the activation {torch_name} is not supported")
+    return {"activation": _TORCH_ACTIVATIONS[torch_name], "slope": 0.01 if slope is None else slope}
+
+
+def _parse_activation(written: bool | str) -> dict[str, Any]:
+    """Read `True` (SiLU), `False` or text such as `nn.LeakyReLU(0.1)`, without evaluating it."""
+    if not isinstance(written, str):
+        return activation_settings("SiLU" if written else "Identity")
+    call = re.match(r"(?:nn\.)?(\w*)\(?(?:negative_slope=)?([\d.]+)?", written)
+    assert call is not None  # every part of the pattern is optional
+    return activation_settings(call[1], float(call[2]) if call[2] else None)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One row of a layer list, as its block sees it."""
+
+    builder: Builder
+    name: str
+    sources: list[int]
+    repeats: int
+    width_multiple: float
+    activation: bool | str
+
+    @property
+    def source(self) -> int:
+        return self.sources[0]
+
+    def scaled(self, channels: int) -> int:
+        return math.ceil(channels * self.width_multiple / 8) * 8
+
+    def conv(self, part: str, source: int, channels: int, kernel: int = 1, step: int = 1, **more: Any) -> int:
+        """A convolution, batch norm and activation, stored in checkpoints under `part` of this layer."""
+        settings = _parse_activation(self.activation) | more
+        return self.builder.conv(source, channels, kernel, step, origin=self.name + part, **settings)
+
+    def pool(self, source: int, kernel: int, step: int = 1) -> int:
+        return self.builder.maxpool(source, kernel, step, (kernel // 2, kernel // 2))
+
+
+def conv(
+    layer: Layer,
+    channels: int,
+    kernel: int = 1,
+    step: int = 1,
+    padding: int | None = None,
+    groups: int = 1,
+    activation: bool | str = True,
+) -> int:
+    settings: dict[str, Any] = {} if activation is True else _parse_activation(activation)
+    if padding is not None:
+        settings["padding"] = (padding, padding)
+    return layer.conv("", layer.source, layer.scaled(channels), kernel, step, groups=groups, **settings)
+
+
+def rep_conv(layer: Layer, channels: int, kernel: int = 3, *rest: Any) -> int:
+    """Its parallel branches sum to one convolution, which is how a checkpoint's are read."""
+    return conv(layer, channels, kernel, *rest)
+
+
+def halving_pool(layer: Layer, kernel: int = 2) -> int:
+    return layer.builder.maxpool(layer.source, kernel, kernel)
+
+
+def spatial_pool(layer: Layer, kernel: int = 3, step: int = 1) -> int:
+    return layer.pool(layer.source, kernel, step)
+
+
+def concat(layer: Layer, _axis: int = 1) -> int:
+    return layer.builder.concat(layer.sources)
+
+
+def upsample(layer: Layer, _size: None = None, factor: int = 2, mode: str = "nearest") -> int:
+    if mode != "nearest":
+        raise ValueError(f"{mode} upsampling is not supported")
+    return layer.builder.upsample(layer.source, factor)
+
+
+def pooling_pyramid_csp(layer: Layer, channels: int) -> int:
+    width = layer.scaled(channels)
+    main = layer.source
+    for part, kernel in ((".cv1", 1), (".cv3", 3), (".cv4", 1)):
+        main = layer.conv(part, main, width, kernel)
+    main = layer.builder.concat([main, *(layer.pool(main, kernel) for kernel in (5, 9, 13))])
+    for part, kernel in ((".cv5", 1), (".cv6", 3)):
+        main = layer.conv(part, main, width, kernel)
+    bypass = layer.conv(".cv2", layer.source, width)
+    return layer.conv(".cv7", layer.builder.concat([main, bypass]), width)
+
+
+def tiny_elan(layer: Layer, channels: int) -> int:
+    """YOLOv7-tiny's stage: two 1×1 branches, two 3×3 steps along one of them, and all four joined."""
+    width = layer.scaled(channels)
+    branches = [layer.conv(part, layer.source, width // 2) for part in (".bypass", ".main")]
+    for part in (".first", ".second"):
+        branches.append(layer.conv(part, branches[-1], width // 2, 3))
+    return layer.conv(".join", layer.builder.concat(branches[::-1]), width)
+
+
+def tiny_pooling_pyramid(layer: Layer, channels: int) -> int:
+    """YOLOv7-tiny's neck entry: pools of three sizes, joined with a 1×1 bypass."""
+    width = layer.scaled(channels)
+    bypass, main = (layer.conv(part, layer.source, width) for part in (".bypass", ".main"))
+    pools = [layer.pool(main, kernel) for kernel in (5, 9, 13)]
+    main = layer.conv(".pooled", layer.builder.concat([*pools[::-1], main]), width)
+    return layer.conv(".join", layer.builder.concat([main, bypass]), width)
+
+
+BLOCKS: dict[str, Callable[..., int]] = {
+    "Concat": concat,
+    "Conv": conv,
+    "MP": halving_pool,
+    "RepConv": rep_conv,
+    "SP": spatial_pool,
+    "SPPCSPC": pooling_pyramid_csp,
+    "TinyELAN": tiny_elan,
+    "TinySPP": tiny_pooling_pyramid,
+    "nn.Upsample": upsample,
+}
+
+REPEATING_BLOCKS: frozenset[str] = frozenset()
+"""Blocks that use `Layer.repeats` themselves; any other is built that many times in a row."""

@@ -1,0 +1,72 @@
+"""The first stage: a detector plugin, held to its contract."""
+
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from twostep.base.boxes import area, clip
+from twostep.base.errors import PluginError, TwostepError, blaming
+from twostep.config.locations import locate_detector
+from twostep.detectors import Candidates, Frame
+from twostep.detectors.augmented import AugmentedDetector
+from twostep.engines.runtime import Runtime
+from twostep.registry import DETECTORS
+
+IMG_SIZES = range(32, 8193)
+
+
+class FirstStage:
+    def __init__(self, detector: Any, title: str) -> None:
+        self.title, self._detector = title, detector
+        with blaming(title, "needs names and a detect(frame, threshold) method", PluginError):
+            self.names, self._detect = tuple(map(str, detector.names)), detector.detect
+        self.suppressed = bool(getattr(detector, "suppressed", False))
+        # Looking at the class avoids compiling a model just to learn that it has the property.
+        is_concurrent = hasattr(type(detector), "workers") or hasattr(detector, "workers")
+        self._turn = nullcontext() if is_concurrent else threading.Lock()
+
+    @classmethod
+    def load(
+        cls, weights: Path, plugin: str | None, runtime: Runtime, img_size: int | None, augment: bool
+    ) -> "FirstStage":
+        if img_size is not None and img_size not in IMG_SIZES:
+            raise TwostepError(f"img_size must be from {IMG_SIZES[0]} to {IMG_SIZES[-1]}, not {img_size}")
+        model = weights if plugin else locate_detector(weights, runtime)
+        try:
+            DETECTORS.factory(plugin := plugin or DETECTORS.default_for(model))
+        except PluginError as error:
+            raise PluginError(f"{model}: {error}") from error
+        detector = DETECTORS.create(plugin, {}, runtime, model=model, img_size=img_size)
+        return cls(AugmentedDetector(detector) if augment else detector, str(model))
+
+    @property
+    def workers(self) -> int:
+        return getattr(self._detector, "workers", 1)
+
+    @property
+    def description(self) -> str:
+        return getattr(self._detector, "description", "")
+
+    def for_stream(self) -> "FirstStage":
+        return (
+            FirstStage(self._detector.for_stream(), self.title)
+            if hasattr(self._detector, "for_stream")
+            else self
+        )
+
+    def detect(self, frame: Frame, threshold: float) -> Candidates:
+        with self._turn, blaming(self.title, f"the detector failed on {frame.name}", PluginError):
+            xyxy, scores = (np.asarray(column, np.float32) for column in self._detect(frame, threshold))
+        if not xyxy.size:
+            xyxy, scores = np.empty((0, 4), np.float32), np.empty((0, len(self.names)), np.float32)
+        if xyxy.shape[1:] != (4,) or scores.shape != (len(xyxy), len(self.names)):
+            raise PluginError(
+                f"{self.title}: answered with shapes {xyxy.shape} and {scores.shape}, "
+                f"not (N, 4) and (N, {len(self.names)})"
+            )
+        # A box wholly in the padding around the image would be reported with no area.
+        visible = area(clip(xyxy, frame.pixels.shape[1], frame.pixels.shape[0])) > 0
+        return Candidates(xyxy[visible], scores[visible])

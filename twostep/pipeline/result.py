@@ -1,0 +1,38 @@
+"""What the pipeline knows about one image."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from twostep.base.detections import Detections
+from twostep.base.images import Pixels
+
+
+@dataclass(eq=False)
+class Result:
+    image: str
+    """The image's name, relative to the source folder."""
+    detections: Detections
+    pixels: Pixels | None = field(default=None, repr=False)
+    width: int | None = None
+    height: int | None = None
+    error: str | None = None
+    seconds: dict[str, float] = field(default_factory=dict, repr=False)
+    """Time spent in each stage."""
+    proposals: Detections | None = field(default=None, repr=False)
+    """When ranking for mAP: the detector's boxes, under each class that they may be."""
+    ranked: Detections | None = field(default=None, repr=False)
+    """When ranking for mAP: those boxes after the second stage."""
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        start = perf_counter()
+        yield
+        self.seconds[stage] = perf_counter() - start
+
+    def to_record(self) -> dict[str, Any]:
+        """This image's line of `results.jsonl`."""
+        about = {"image": self.image, "width": self.width, "height": self.height, "error": self.error}
+        return about | {"detections": self.detections.to_records()}
