@@ -2,15 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
+from twostep.base.crops import CropStyle
 from twostep.base.errors import TwostepError, blaming
 from twostep.base.yamlfile import Schema, validated
 
 CARD_KEY = "twostep"
 FORMAT = 1
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+_Side = Annotated[PositiveInt, Field(le=8192)]
 
 
 class Card(Schema):
@@ -33,7 +39,7 @@ class DetectorCard(Card):
     kind: Literal["detector"] = "detector"
     names: tuple[str, ...]
     heads: tuple[Head, ...]
-    input_size: tuple[PositiveInt, PositiveInt] = (640, 640)
+    input_size: tuple[_Side, _Side] = (640, 640)
     resize: Literal["letterbox", "stretch"] = "letterbox"
     mirrored: bool = True
     """Whether training saw mirrored images."""
@@ -41,6 +47,21 @@ class DetectorCard(Card):
     @property
     def stride(self) -> int:
         return max(head.stride for head in self.heads)
+
+
+class ClassifierCard(Card):
+    kind: Literal["classifier"] = "classifier"
+    architecture: str
+    """A timm name, or efficientnet-pytorch's `efficientnet-b0` and so on."""
+    labels: tuple[str, ...] = Field(min_length=1)
+    input_size: tuple[_Side, _Side] = (224, 224)
+    """(width, height)"""
+    crop: CropStyle = CropStyle()
+    mean: tuple[float, float, float] = IMAGENET_MEAN
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = IMAGENET_STD
+    """Both apply to RGB from 0 to 1."""
+    temperature: PositiveFloat = 1.0
+    """Logits are divided by this before the softmax."""
 
 
 CardT = TypeVar("CardT", bound=Card)
