@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from twostep.base.dataset import Dataset, Sample, no_labels
 from twostep.base.errors import TwostepError, suggestion
-from twostep.base.labels import Labels, Row, read_rows
+from twostep.base.labels import Row, read_rows
 
 Location: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = Location | Dataset
@@ -27,8 +28,11 @@ class Entry(NamedTuple):
     rows: list[Row]
 
     @property
-    def labels(self) -> Labels:
-        return Labels.from_rows(self.rows)
+    def stem(self) -> str:
+        return self.sample.name.rpartition(".")[0]
+
+    def renamed(self, name: str) -> "Entry":
+        return self._replace(sample=replace(self.sample, name=name))
 
 
 def every_split(dataset: Dataset) -> tuple[str, ...]:

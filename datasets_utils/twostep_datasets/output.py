@@ -65,6 +65,7 @@ class YoloWriter:
     def __init__(self, root: Path, like: Dataset | None = None) -> None:
         self.root = root
         self._folders = {split: _spelling(split, like) for split in SPLITS}
+        self.transform = like.transform if like else None
         self._used: set[str] = set()
         self._made: set[str] = set()
 
@@ -79,7 +80,8 @@ class YoloWriter:
 
     def finish(self, names: Sequence[str]) -> None:
         folders = {split: f"images/{self._folders[split]}" for split in SPLITS if split in self._used}
-        write_yaml(self.root / "data.yaml", {**folders, "nc": len(names), "names": list(names)})
+        transform = {"transform": self.transform} if self.transform else {}
+        write_yaml(self.root / "data.yaml", {**folders, **transform, "nc": len(names), "names": list(names)})
 
     def _place(self, kind: str, split: str, name: str) -> Path:
         relative = f"{kind}/{self._folders[split]}/{name}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator
 
@@ -25,6 +25,7 @@ _Places = Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinst
 class _DataFile(Schema):
     names: Names
     nc: int | None = None
+    transform: Literal["gradient"] | None = None
     path: str = "."
     train: _Places = ()
     val: _Places = ()
@@ -50,6 +51,8 @@ class Dataset:
     names: tuple[str, ...]
     sources: Mapping[str, tuple[Path, ...]]
     missing: Mapping[str, str] = field(default_factory=dict)
+    transform: Literal["gradient"] | None = None
+    """Already applied to these images; a model trained on them must apply it to plain photos."""
 
     @classmethod
     def load(cls, path: "str | os.PathLike[str] | Dataset") -> "Dataset":
@@ -90,7 +93,7 @@ class Dataset:
         elif not sources:
             raise TwostepError(next(iter(missing.values())))
         root = bases[0] if bases[0].is_dir() else path.parent
-        return cls(root, checked_names(content.names, path), sources, missing)
+        return cls(root, checked_names(content.names, path), sources, missing, content.transform)
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -122,6 +125,11 @@ class Dataset:
             raise no_labels(split, pairs[0][0])
         return pairs
 
+    def label_files(self) -> list[Path]:
+        """All files in the splits' label folders, whether or not they have an image."""
+        folders = {_label_folder(source) for sources in self.sources.values() for source in sources}
+        return sorted({path for folder in folders for path in _find_label_files(folder)})
+
     def _contents(self, source: Path) -> Iterator[tuple[Path, bool, list[str]]]:
         """Image folders, whether each holds images or stands for labels alone, and the names in it."""
         if source.is_file():
@@ -135,14 +143,14 @@ class Dataset:
             yield source, True, _names_within(source, images)
         else:
             folder = _label_folder(source)
-            yield source, False, _names_within(folder, find_label_files(folder))
+            yield source, False, _names_within(folder, _find_label_files(folder))
 
 
 def no_labels(split: str, first: Sample) -> TwostepError:
     return TwostepError(f"the {split} split has no labels; those of {first.name} would be in {first.label}")
 
 
-def find_label_files(folder: Path) -> list[Path]:
+def _find_label_files(folder: Path) -> list[Path]:
     """Every `.txt` under a folder but hidden ones and the list of classes."""
     return [
         path for path in folder.rglob("*.txt") if path.name != "classes.txt" and not path.name.startswith(".")

@@ -14,6 +14,12 @@ from importlib import import_module
 TOOLS = {
     "merge": "merge classes that look alike",
     "crop": "cut a classifier's training set",
+    "stats": "count classes and box sizes",
+    "check": "find broken labels and photos that are in two splits",
+    "split": "deal images into train, val and test",
+    "augment": "add altered copies of the training photos",
+    "dedupe": "remove boxes that lie on the same object",
+    "downsample": "leave out photos of over-represented classes",
 }
 
 

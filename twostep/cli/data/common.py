@@ -1,11 +1,11 @@
 """Options and endings that several tools share."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from twostep.cli.terminal import counted, warn
+from twostep.cli.terminal import counted, say, show_table, warn
 
 SOME_FAILED = 1
 
@@ -38,6 +38,20 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 def add_detector(parser: argparse.ArgumentParser, help: str) -> None:
     parser.add_argument("--weights", type=Path, metavar="W", help=help)
     parser.add_argument("--img-size", "--img", type=int, metavar="N", help="the detector's input size")
+
+
+def announce(images: Mapping[str, int], out: Path) -> None:
+    splits = ", ".join(f"{split} {count:,}" for split, count in images.items())
+    say(f"{counted(sum(images.values()), 'image')} ({splits}) in {out}")
+
+
+def show_losses(before: Mapping[str, int], after: Mapping[str, int]) -> None:
+    """A table of the classes that lost boxes."""
+    if rows := [
+        (name, f"{had:,}", f"{after[name]:,}") for name, had in sorted(before.items()) if after[name] < had
+    ]:
+        show_table(["class", "before", "after"], rows)
+        say()
 
 
 def status_after(failures: Sequence[str]) -> int:

@@ -1,0 +1,127 @@
+"""A larger dataset: altered copies of the training photos, made with the trainer's own transforms."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from twostep.base import transforms as change
+from twostep.base.dataset import Dataset
+from twostep.base.errors import ImageError, suggestion
+from twostep.base.images import Pixels, encode_image, read_image
+from twostep.base.labels import Labels, format_labels
+from twostep.base.parallel import ordered_map
+from twostep_datasets.inputs import Data, Entry, Location, Progress, image_of, quietly, read_entries, require
+from twostep_datasets.output import YoloWriter, building, format_rows
+
+TRANSFORMS = ("brightness", "contrast", "equalise", "blur", "perspective")
+
+_LEVEL_RANGE = 0.7, 1.3
+_BLUR_RANGE = 0.001, 0.003  # sigma, as a share of the longer side
+_OCCASIONALLY = 0.25  # how often a copy is equalised or blurred, where it has other ways to differ
+_WARP = {"degrees": 8.0, "scale": 0.2, "translate": 0.08, "shear": 3.0, "perspective": 0.08}
+
+_File = tuple[str, Path | bytes]  # labels and image
+
+
+@dataclass
+class Augmented:
+    """Images written by split, and a message for each that could not be read."""
+
+    images: Counter[str] = field(default_factory=Counter)
+    failures: list[str] = field(default_factory=list)
+
+
+def augment(
+    data: Data,
+    out: Location,
+    *,
+    copies: int = 2,
+    transforms: Collection[str] | None = None,
+    flip: bool = False,
+    gradient: bool = False,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Augmented:
+    """Write the dataset with `copies` altered copies of each training photo, half of them mirrored if `flip`.
+
+    `gradient` turns every image of every split into its gradient magnitude, and says so in `data.yaml`.
+    """
+    dataset = Dataset.load(data)
+    require(min(copies, seed) >= 0, "copies and seed cannot be negative")
+    transforms = TRANSFORMS if transforms is None else transforms
+    for name in transforms:
+        require(name in TRANSFORMS, f"unknown transform '{name}'; {suggestion(name, TRANSFORMS)}")
+    require(not dataset.transform, f"{dataset.root}: holds gradient images; augment the plain photos instead")
+    require(gradient or "train" in dataset.splits, f"{dataset.root}: has no train split to augment")
+    report = Augmented()
+
+    def files_of(job: tuple[int, Entry]) -> list[_File] | ImageError:
+        number, (split, sample, rows) = job
+        source = image_of(sample)
+        if not gradient and (split != "train" or not copies):
+            return [(format_rows(rows), source)]
+        try:
+            pixels = read_image(source)
+        except ImageError as error:
+            return error
+
+        def stored(image: Pixels) -> bytes:
+            return encode_image(change.gradient_magnitude(image) if gradient else image, source.suffix)
+
+        files: list[_File] = [(format_rows(rows), stored(pixels) if gradient else source)]
+        for copy in range(copies if split == "train" else 0):
+            rng = np.random.default_rng([seed, number, copy])
+            image, labels = _altered(pixels, Labels.from_rows(rows), transforms, flip, rng)
+            files.append((labels, stored(image)))
+        return files
+
+    with building(out, dataset) as folder:
+        entries = read_entries(dataset, progress)
+        taken = {entry.stem for entry in entries}
+        writer = YoloWriter(folder, dataset)
+        writer.transform = "gradient" if gradient else None
+        results = progress(ordered_map(files_of, enumerate(entries)), "Augmenting", len(entries))
+        for files, entry in zip(results, entries, strict=True):
+            if isinstance(files, ImageError):
+                report.failures.append(str(files))
+                continue
+            report.images[entry.split] += len(files)
+            for file, name in zip(files, _names(entry, taken), strict=False):
+                writer.add(entry.split, name, *file)
+        writer.finish(dataset.names)
+    return report
+
+
+def _names(entry: Entry, taken: set[str]) -> Iterator[str]:
+    """The image's own name, then names for its copies that no other image's labels have."""
+    yield entry.sample.name
+    for copy in count(1):
+        if (stem := f"{entry.stem}.aug{copy}") not in taken:
+            taken.add(stem)
+            yield stem + image_of(entry.sample).suffix
+
+
+def _altered(
+    image: Pixels, labels: Labels, transforms: Collection[str], flip: bool, rng: np.random.Generator
+) -> tuple[Pixels, str]:
+    """A copy of the image, and the text of its labels."""
+    height, width = image.shape[:2]
+    xyxy, kept = labels.in_pixels(width, height), np.ones(len(labels), bool)
+    chance = 1 if set(transforms) <= {"equalise", "blur"} else _OCCASIONALLY
+    if "equalise" in transforms and rng.random() < chance:
+        image = change.equalise(image)
+    if "brightness" in transforms:
+        image = change.adjust_brightness(image, rng.uniform(*_LEVEL_RANGE))
+    if "contrast" in transforms:
+        image = change.adjust_contrast(image, rng.uniform(*_LEVEL_RANGE))
+    if "blur" in transforms and rng.random() < chance:
+        image = change.blur(image, max(rng.uniform(*_BLUR_RANGE) * max(width, height), 0.5))
+    if flip and rng.random() < 0.5:
+        image, xyxy = change.mirror(image, xyxy)
+    if "perspective" in transforms:
+        image, xyxy, kept = change.random_perspective(image, xyxy, rng, size=None, **_WARP)
+    return image, format_labels(labels.class_id[kept], xyxy[kept] / (width, height, width, height))
