@@ -1,7 +1,7 @@
 """Pure functions on boxes. Boxes are `(N, 4)` arrays of x1, y1, x2, y2 unless named otherwise."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ def area(xyxy: Floats) -> Floats:
     return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
 
 
-def intersection(first: Floats, second: Floats) -> Floats:
+def intersection(first: np.ndarray, second: np.ndarray) -> Floats:
     """The area that each of `first` shares with each of `second`, as `(N, M)`."""
     a, b = first.T[:, :, None], np.ascontiguousarray(second.T)
     width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
@@ -74,7 +74,7 @@ def nms(
         if len(kept):
             block = block[~suppresses(kept, block).any(axis=0)]
         beats = np.triu(suppresses(block, block), 1)
-        alive = np.ones(len(block), bool)
+        alive: Any = np.ones(len(block), bool)
         while ((survivors := ~beats[alive].any(axis=0)) != alive).any():
             alive = survivors
         kept = np.concatenate([kept, block[alive]])

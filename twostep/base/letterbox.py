@@ -21,7 +21,7 @@ class Placement:
         return xyxy * np.array(self.scale * 2, np.float32) + np.array(self.offset * 2, np.float32)
 
     def to_image(self, xyxy: Floats) -> Floats:
-        return (xyxy - np.array(self.offset * 2, np.float32)) / np.array(self.scale * 2, np.float32)
+        return np.divide(xyxy - np.array(self.offset * 2, np.float32), np.array(self.scale * 2, np.float32))
 
 
 def letterbox(image: Pixels, size: tuple[int, int], stride: int | None = None) -> tuple[Pixels, Placement]:

@@ -50,7 +50,8 @@ def _anchors(graph: Graph, head: Inert) -> np.ndarray:
 
 def _bind(graph: Graph, model: Inert, head: Inert) -> tuple[Graph, Weights]:
     """Take each convolution's weights from the stored modules, which also know how it was fused."""
-    nodes, weights = list(graph.nodes), {}
+    nodes = list(graph.nodes)
+    weights: Weights = {}
     for index, node in enumerate(graph.nodes):
         if node.op != "conv":
             continue

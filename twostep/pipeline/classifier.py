@@ -67,7 +67,7 @@ class Classifier:
         elif answer.min() < -_ROUNDING or answer.max() > 1 + _ROUNDING:
             raise PluginError(
                 f"{self.title}: answered with values from {answer.min():.3g} to {answer.max():.3g}, which are "
-                "not probabilities; if they are logits, add 'logits: true' to its entry in models.yml"
+                "not probabilities; if they are logits, add 'logits: true' to its entry"
             )
         answer = answer.clip(0, 1)
         return np.hstack([1 - answer, answer]) if answer.shape[1] == 1 else answer

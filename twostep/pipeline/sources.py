@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -56,7 +56,7 @@ def list_inputs(source: Path, skip: Collection[Path] = ()) -> list[Input]:
     return [Input("/".join(path.parts[depth:]), path) for path in paths]
 
 
-def _read_list(path: Path) -> tuple[Path, Sequence[Path]]:
+def _read_list(path: Path) -> tuple[Path, list[Path]]:
     """Lines are paths from the list's own folder or, as YOLO lists often are, from the working folder."""
     folder = _normalised(path.parent)
     lines = [
@@ -74,7 +74,7 @@ def _normalised(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _expand(pattern: Path, skip: Collection[Path]) -> tuple[Path, Sequence[Path]]:
+def _expand(pattern: Path, skip: Collection[Path]) -> tuple[Path, list[Path]]:
     # Folders that exist are taken literally, whatever brackets their names hold.
     root = next(parent for parent in pattern.parents if parent.is_dir())
     rest = re.sub(r"\*\*(?=[^/])", "**/*", pattern.relative_to(root).as_posix())

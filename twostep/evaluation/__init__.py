@@ -1,0 +1,1 @@
+"""Scoring a pipeline on a labelled dataset."""
