@@ -133,7 +133,7 @@ def crop(
 def _detector(weights: Location, img_size: int | None, conf_thres: float) -> "Pipeline":
     from twostep.pipeline import Pipeline
 
-    return Pipeline.load(weights, img_size=img_size, conf_thres=conf_thres, agnostic_nms=True)
+    return Pipeline.load(weights, False, img_size=img_size, conf_thres=conf_thres, agnostic_nms=True)
 
 
 def _factors(

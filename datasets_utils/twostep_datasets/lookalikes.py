@@ -11,8 +11,8 @@ from twostep.base.images import Pixels, read_image
 from twostep.base.parallel import ordered_map
 from twostep_datasets.inputs import Progress
 
-_SIDE = 32
-_TOLERANCE = 12  # grey levels in any one cell: above compression's noise, below a moved object
+_SIDE = 48
+_TOLERANCE = 10  # grey levels in any one cell: above compression's noise, below a moved object
 _NEIGHBOURS = 4
 
 
@@ -31,7 +31,7 @@ def _thumbnail(path: Path) -> Pixels | ImageError:
 def same_photos(small: Sequence[Pixels | ImageError]) -> list[tuple[int, int]]:
     """Pairs of places in a list of thumbnails, enough to connect all the copies of each photo."""
     readable = {place: one for place, one in enumerate(small) if isinstance(one, np.ndarray)}
-    pairs = equal_keys((place, one.tobytes()) for place, one in readable.items())
+    pairs = equal_keys((place, hash(one.tobytes())) for place, one in readable.items())
     distinct = sorted(readable.keys() - {copy for _, copy in pairs})
     if len(distinct) < 2:
         return pairs

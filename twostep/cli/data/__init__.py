@@ -14,6 +14,7 @@ from importlib import import_module
 TOOLS = {
     "merge": "merge classes that look alike",
     "crop": "cut a classifier's training set",
+    "suggest-groups": "propose classes to merge",
     "stats": "count classes and box sizes",
     "check": "find broken labels and photos that are in two splits",
     "split": "deal images into train, val and test",
