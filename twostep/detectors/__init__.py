@@ -1,9 +1,11 @@
 """The first stage: from an image to candidate boxes, and from candidates to detections."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
-from twostep.base.boxes import Floats
+import numpy as np
+
+from twostep.base.boxes import Floats, Indices
 from twostep.base.images import Pixels
 
 
@@ -17,6 +19,13 @@ class Candidates(NamedTuple):
 
     xyxy: Floats
     scores: Floats
+
+    @classmethod
+    def of_one_class(cls, xyxy: Floats, confidence: Floats, class_id: Indices, class_count: int) -> Self:
+        """Boxes that each have a score for one class only."""
+        scores = np.zeros((len(xyxy), class_count), np.float32)
+        scores[np.arange(len(xyxy)), class_id] = confidence
+        return cls(xyxy, scores)
 
 
 class Detector(Protocol):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from twostep.base.boxes import Floats
 from twostep.base.errors import TwostepError
 from twostep.base.letterbox import letterbox, stretch
 from twostep.detectors import Candidates, Frame
@@ -24,6 +25,11 @@ class YoloDetector:
     card: DetectorCard
     img_size: int | None = None
     """The input's longer side; the card's size if None."""
+    fixed_size: bool = False
+    """Whether the engine takes only the card's size."""
+    decode: Callable[[Sequence[Floats], float], Candidates] | None = None
+    """Reads the outputs of a network that does not give the raw grids of the card's heads."""
+    suppressed: bool = False
 
     @property
     def names(self) -> Sequence[str]:
@@ -53,15 +59,21 @@ class YoloDetector:
         if self.card.resize == "stretch":
             pixels, placement = stretch(frame.pixels, self.input_size)
         else:
-            pixels, placement = letterbox(frame.pixels, self.input_size, self.card.stride)
-        grids = [output[0] for output in self.engine(pixels[None])]
-        xyxy, scores = decode_grids(grids, self.card.heads, threshold)
+            stride = None if self.fixed_size else self.card.stride
+            pixels, placement = letterbox(frame.pixels, self.input_size, stride)
+        outputs = self.engine(pixels[None])
+        if self.decode:
+            xyxy, scores = self.decode(outputs, threshold)
+        else:
+            xyxy, scores = decode_grids([output[0] for output in outputs], self.card.heads, threshold)
         return Candidates(placement.to_image(xyxy), scores)
 
     def for_stream(self) -> Self:
         return replace(self, engine=self.engine.for_stream())
 
     def scaled(self, factor: float) -> Self:
+        if self.fixed_size:
+            raise TwostepError("--augment needs several input sizes, and this model was exported for one")
         return replace(self, img_size=round(max(self.input_size) * factor))
 
 

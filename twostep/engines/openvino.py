@@ -32,6 +32,10 @@ def metadata_of(model: ov.Model) -> dict[str, str]:
     return {key: value.astype(str) for key, value in model.get_rt_info()["framework"].items()}
 
 
+def is_quantised(model: ov.Model) -> bool:
+    return any(op.get_type_name() == "FakeQuantize" for op in model.get_ops())
+
+
 class OpenVinoEngine:
     """Compiles on first use, so that only the mode a run needs is paid for."""
 
@@ -53,7 +57,7 @@ class OpenVinoEngine:
 
     @property
     def description(self) -> str:
-        if any(op.get_type_name() == "FakeQuantize" for op in self._model.get_ops()):
+        if is_quantised(self._model):
             return "OpenVINO, int8, cpu"
         in_use = self._compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         return f"OpenVINO, {next((name for name, hint in _HINTS.items() if hint == in_use), in_use)}, cpu"

@@ -5,7 +5,7 @@ A block's arguments, and the names of its parts, are those of the checkpoints th
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,17 +131,83 @@ def tiny_pooling_pyramid(layer: Layer, channels: int) -> int:
     return layer.conv(".join", layer.builder.concat([main, bypass]), width)
 
 
+def focus(layer: Layer, channels: int, kernel: int = 1) -> int:
+    """Stacking each 2×2 square of pixels and convolving is one convolution of twice the size and step."""
+    padding = (kernel // 2 * 2,) * 2
+    return layer.conv(".conv", layer.source, layer.scaled(channels), 2 * kernel, 2, padding=padding)
+
+
+def bottleneck(
+    layer: Layer, channels: int, shortcut: bool = True, groups: int = 1, share: float = 0.5
+) -> int:
+    return _residual(layer, "", layer.source, layer.scaled(channels), shortcut, groups, share)
+
+
+def _residual(
+    layer: Layer, part: str, source: int, width: int, shortcut: bool, groups: int, share: float = 1
+) -> int:
+    narrowed = layer.conv(f"{part}.cv1", source, int(width * share))
+    result = layer.conv(f"{part}.cv2", narrowed, width, 3, groups=groups)
+    adds = shortcut and layer.builder.channels(source) == width
+    return layer.builder.add([source, result]) if adds else result
+
+
+def _residual_chain(layer: Layer, width: int, shortcut: bool, groups: int) -> int:
+    result = layer.conv(".cv1", layer.source, width)
+    for number in range(layer.repeats):
+        result = _residual(layer, f".m.{number}", result, width, shortcut, groups)
+    return result
+
+
+def cross_stage(
+    layer: Layer, channels: int, shortcut: bool = True, groups: int = 1, share: float = 0.5
+) -> int:
+    """YOLOv5's stage: a chain of bottlenecks, joined with a 1×1 bypass."""
+    inner = int(layer.scaled(channels) * share)
+    branches = [_residual_chain(layer, inner, shortcut, groups), layer.conv(".cv2", layer.source, inner)]
+    return layer.conv(".cv3", layer.builder.concat(branches), layer.scaled(channels))
+
+
+def early_cross_stage(
+    layer: Layer, channels: int, shortcut: bool = True, groups: int = 1, share: float = 0.5
+) -> int:
+    """The stage of YOLOv5 before its release 4, with one more 1×1 convolution after the chain."""
+    inner = int(layer.scaled(channels) * share)
+    main = layer.conv(".cv3", _residual_chain(layer, inner, shortcut, groups), inner)
+    branches = [main, layer.conv(".cv2", layer.source, inner)]
+    return layer.conv(".cv4", layer.builder.concat(branches), layer.scaled(channels))
+
+
+def pooling_pyramid(layer: Layer, channels: int, kernels: Sequence[int] = (5, 9, 13)) -> int:
+    main = layer.conv(".cv1", layer.source, layer.builder.channels(layer.source) // 2)
+    pools = [layer.pool(main, kernel) for kernel in kernels]
+    return layer.conv(".cv2", layer.builder.concat([main, *pools]), layer.scaled(channels))
+
+
+def chained_pooling_pyramid(layer: Layer, channels: int, kernel: int = 5) -> int:
+    levels = [layer.conv(".cv1", layer.source, layer.builder.channels(layer.source) // 2)]
+    for _ in range(3):
+        levels.append(layer.pool(levels[-1], kernel))
+    return layer.conv(".cv2", layer.builder.concat(levels), layer.scaled(channels))
+
+
 BLOCKS: dict[str, Callable[..., int]] = {
+    "Bottleneck": bottleneck,
+    "BottleneckCSP": early_cross_stage,
+    "C3": cross_stage,
     "Concat": concat,
     "Conv": conv,
+    "Focus": focus,
     "MP": halving_pool,
     "RepConv": rep_conv,
     "SP": spatial_pool,
+    "SPP": pooling_pyramid,
     "SPPCSPC": pooling_pyramid_csp,
+    "SPPF": chained_pooling_pyramid,
     "TinyELAN": tiny_elan,
     "TinySPP": tiny_pooling_pyramid,
     "nn.Upsample": upsample,
 }
 
-REPEATING_BLOCKS: frozenset[str] = frozenset()
+REPEATING_BLOCKS = frozenset({"BottleneckCSP", "C3"})
 """Blocks that use `Layer.repeats` themselves; any other is built that many times in a row."""

@@ -12,6 +12,8 @@ from twostep.networks.graph import NORM_PARTS, Graph, Network, Node, Weights, fo
 from twostep.networks.layer_list import build_graph, heads_of
 from twostep.networks.pickles import Inert, read_torch_file
 
+_SHARING_A_NORM = ("cv3", "cv2")
+
 
 def read_checkpoint(path: Path) -> Network:
     content = read_torch_file(path)
@@ -59,7 +61,14 @@ def _bind(graph: Graph, model: Inert, head: Inert) -> tuple[Graph, Weights]:
         if index in graph.outputs:
             arrays = _head_conv(module, head, graph.outputs.index(index))
         else:
-            arrays = _rep_conv(module, node) if module.kind == "RepConv" else _plain_conv(module)
+            owner_name, _, part = node.origin.rpartition(".")
+            owner = model.at(owner_name)
+            if owner.kind == "BottleneckCSP" and part in _SHARING_A_NORM:
+                module, arrays = owner, _conv_with_shared_norm(owner, part)
+            else:
+                arrays = _rep_conv(module, node) if module.kind == "RepConv" else _plain_conv(module)
+            if owner.kind == "Focus":
+                arrays["conv.weight"] = _spread_over_pixels(arrays["conv.weight"])
             stored = activation_settings(module.at("act").kind, module.at("act").get("negative_slope"))
             stored["norm"] = "conv.bias" not in arrays
             if stored["norm"]:
@@ -70,10 +79,26 @@ def _bind(graph: Graph, model: Inert, head: Inert) -> tuple[Graph, Weights]:
 
 
 def _plain_conv(module: Inert) -> Weights:
+    if tuple(module.at("conv.dilation")) != (1, 1):
+        raise ValueError("dilated convolutions are not supported")
     if module.get("bn") is None:
         return {name: module.at(name) for name in ("conv.weight", "conv.bias")}
     norm = {f"norm.{part}": module.at(f"bn.{part}") for part in NORM_PARTS}
     return {"conv.weight": module.at("conv.weight")} | norm
+
+
+def _conv_with_shared_norm(stage: Inert, part: str) -> Weights:
+    """Two branches are joined before one batch norm, so each takes its half of it."""
+    half = _SHARING_A_NORM.index(part)
+    norm = {f"norm.{name}": np.split(stage.at(f"bn.{name}"), 2)[half] for name in NORM_PARTS}
+    return {"conv.weight": stage.at(f"{part}.weight")} | norm
+
+
+def _spread_over_pixels(kernel: np.ndarray) -> np.ndarray:
+    """A `Focus` kernel for the image itself. Its inputs are stacked by column, then row, then colour."""
+    channels, _, size, _ = kernel.shape
+    stacked = kernel.reshape(channels, 2, 2, -1, size, size)
+    return np.einsum("oxycij->ociyjx", stacked).reshape(channels, -1, 2 * size, 2 * size)
 
 
 def _rep_conv(module: Inert, node: Node) -> Weights:

@@ -20,7 +20,7 @@ NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 class Node(Schema):
     """One operation. A `conv` may be followed by batch norm; any node may be followed by an activation."""
 
-    op: Literal["input", "conv", "maxpool", "upsample", "concat", "add"]
+    op: Literal["input", "conv", "maxpool", "upsample", "concat", "add", "slice"]
     inputs: tuple[int, ...] = ()
     channels: int
     stride: int
@@ -30,6 +30,8 @@ class Node(Schema):
     padding: tuple[int, int] = (0, 0)
     """Cells added before and after, on both axes."""
     groups: int = 1
+    first_channel: int = 0
+    """Where a `slice` starts."""
     norm: bool = False
     norm_epsilon: float = 1e-3
     activation: Activation = "linear"
@@ -117,6 +119,13 @@ class Builder:
 
     def concat(self, sources: Sequence[int]) -> int:
         return self._add("concat", sources, channels=sum(map(self.channels, sources)))
+
+    def slice(self, source: int, parts: int, part: int) -> int:
+        """One of `parts` equal runs of channels."""
+        channels, rest = divmod(self.channels(source), parts)
+        if rest or not 0 <= part < parts:
+            raise ValueError(f"{self.channels(source)} channels have no part {part} of {parts} equal ones")
+        return self._add("slice", [source], channels=channels, first_channel=part * channels)
 
     def add(self, sources: Sequence[int], **settings: Any) -> int:
         if len(set(map(self.channels, sources))) > 1:

@@ -63,6 +63,9 @@ class _Writer:
                 return self.emit("Concat", *inputs, axis=1)
             case "add":
                 return self.emit("Sum", *inputs)
+            case "slice":
+                start, end, axis = np.array([[node.first_channel], [node.first_channel + node.channels], [1]])
+                return self.emit("Slice", *inputs, start, end, axis)
 
     def activation(self, node: Node, value: str) -> str:
         match node.activation:

@@ -11,6 +11,7 @@ from twostep.base.errors import TwostepError, blaming, listing
 from twostep.base.files import write_file
 from twostep.networks.cards import DetectorCard, read_card
 from twostep.networks.checkpoint import read_checkpoint
+from twostep.networks.darknet import read_darknet
 from twostep.networks.graph import Graph, Network
 
 
@@ -37,6 +38,7 @@ _READERS: dict[str, Callable[[Path], Network]] = {
     ".pt": read_checkpoint,
     ".pth": read_checkpoint,
     ".safetensors": _read_own,
+    ".weights": read_darknet,
 }
 
 

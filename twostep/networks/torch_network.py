@@ -58,6 +58,8 @@ def _gather(node: Node, inputs: list[Tensor]) -> Tensor:
             return torch.cat(inputs, dim=1)
         case "add":
             return sum(inputs[1:], inputs[0])
+        case "slice":
+            return inputs[0].narrow(1, node.first_channel, node.channels)
         case "upsample":
             return functional.interpolate(inputs[0], scale_factor=node.step, mode="nearest")
         case "maxpool" if node.padding[0] == node.padding[1]:

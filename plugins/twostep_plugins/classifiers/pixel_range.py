@@ -26,3 +26,8 @@ class PixelRange:
             return values
         scale, mean, std = (np.asarray(part, np.float32) for part in (self.scale, self.mean, self.std))
         return (values * scale - mean) / std
+
+    def as_shift_and_divisor(self) -> tuple[list[float], list[float]]:
+        """The same as `(pixel − shift) / divisor`, for each channel."""
+        scale, mean, std = (np.broadcast_to(part, 3) for part in (self.scale, self.mean, self.std))
+        return (mean / scale).tolist(), (std / scale).tolist()
