@@ -191,6 +191,21 @@ def chained_pooling_pyramid(layer: Layer, channels: int, kernel: int = 5) -> int
     return layer.conv(".cv2", layer.builder.concat(levels), layer.scaled(channels))
 
 
+def inverted_bottleneck(
+    layer: Layer, channels: int, expansion: int, kernel_before: int, kernel_after: int, step: int = 1
+) -> int:
+    """MobileNetV4's block: expand and project, with a depthwise kernel (0 for none) around the expansion."""
+    main, depth, width = layer.source, layer.builder.channels(layer.source), layer.scaled(channels)
+    if kernel_before:
+        first_step = 1 if kernel_after else step
+        main = layer.conv(".before", main, depth, kernel_before, first_step, groups=depth, activation="linear")
+    main = layer.conv(".expand", main, wide := depth * expansion)
+    if kernel_after:
+        main = layer.conv(".after", main, wide, kernel_after, step, groups=wide)
+    main = layer.conv(".project", main, width, activation="linear")
+    return layer.builder.add([main, layer.source]) if (step, depth) == (1, width) else main
+
+
 BLOCKS: dict[str, Callable[..., int]] = {
     "Bottleneck": bottleneck,
     "BottleneckCSP": early_cross_stage,
@@ -198,6 +213,7 @@ BLOCKS: dict[str, Callable[..., int]] = {
     "Concat": concat,
     "Conv": conv,
     "Focus": focus,
+    "InvertedBottleneck": inverted_bottleneck,
     "MP": halving_pool,
     "RepConv": rep_conv,
     "SP": spatial_pool,

@@ -43,6 +43,8 @@ class DetectorCard(Card):
     resize: Literal["letterbox", "stretch"] = "letterbox"
     mirrored: bool = True
     """Whether training saw mirrored images."""
+    transform: Literal["gradient"] | None = None
+    """What is done to the fitted image, as it was in training: `gradient` takes its gradient magnitude."""
 
     @property
     def stride(self) -> int:

@@ -1,0 +1,1 @@
+../../twostep/networks/descriptions/yolo-minimal.yaml

@@ -1,0 +1,1 @@
+../../twostep/networks/descriptions/yolov7-tiny.yaml
