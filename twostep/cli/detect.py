@@ -20,6 +20,7 @@ from twostep.base.parallel import ordered_map
 from twostep.cli.model_flags import add_model_flags, add_run_folder_flags, load_settings
 from twostep.cli.terminal import counted, say, show_table, warn, with_progress
 from twostep.config.locations import BUNDLED
+from twostep.detectors.selection import Selection
 from twostep.pipeline import Pipeline
 from twostep.pipeline.sources import Input, list_inputs
 from twostep.pipeline.tally import Tally
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=BUNDLED / "samples",
         help="an image, a folder tree, a glob or a .txt list of images (default: the bundled samples)",
     )
-    add_model_flags(parser, conf=0.25, iou=0.45)
+    add_model_flags(parser, Selection())
     output = parser.add_argument_group("output")
     output.add_argument("--classes", nargs="+", metavar="CLASS", help="report only these, by id or name")
     output.add_argument("--nosave", action="store_true", help="write no annotated images")
@@ -65,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
             ordered_map(files.save, pipeline.stream(inputs)), "Detecting", len(inputs)
         ):
             results_file.append(record := result.to_record())
-            tally.add(record, result.seconds)
+            tally.add_record(record)
+            tally.add_times(result.seconds)
             if result.error and tally.failed <= _SHOWN_FAILURES:
                 warn(result.error)
     _summarise(tally, perf_counter() - start, engine, folder)

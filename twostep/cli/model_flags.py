@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from twostep.detectors.selection import OVERLAPS
+from twostep.detectors.selection import OVERLAPS, Selection
 from twostep.engines.runtime import ENGINES, PRECISIONS
 from twostep.pipeline.second_stage import SCORES
 
 
-def add_model_flags(parser: argparse.ArgumentParser, conf: float, iou: float, several: bool = False) -> None:
+def add_model_flags(parser: argparse.ArgumentParser, defaults: Selection, several: bool = False) -> None:
     models = parser.add_argument_group("models").add_argument
     models(
         "--weights",
@@ -29,6 +29,7 @@ def add_model_flags(parser: argparse.ArgumentParser, conf: float, iou: float, se
     models("--detector", metavar="PLUGIN", help="the detector plugin (default: by the file's suffix)")
 
     boxes = parser.add_argument_group("boxes").add_argument
+    conf, iou = defaults.conf_thres, defaults.iou_thres
     boxes(
         "--img-size", "--img", type=int, metavar="PX", help="the detector's input size (default: the model's)"
     )
@@ -45,7 +46,13 @@ def add_model_flags(parser: argparse.ArgumentParser, conf: float, iou: float, se
     boxes(
         "--nms", choices=OVERLAPS, default="iou", help="the overlap that NMS measures (default: %(default)s)"
     )
-    boxes("--max-det", type=int, default=1000, metavar="N", help="most boxes an image (default: %(default)s)")
+    boxes(
+        "--max-det",
+        type=int,
+        default=defaults.max_det,
+        metavar="N",
+        help="most boxes an image (default: %(default)s)",
+    )
     boxes("--augment", action="store_true", help="detect at several scales, and mirrored")
 
     hardware = parser.add_argument_group("hardware").add_argument

@@ -49,16 +49,10 @@ class Classifier:
             answer = np.array(self._plugin.predict(crops), np.float32)
         if answer.ndim == 1:
             answer = answer[:, None]
-        width = self._outputs or "K"
-        if (
-            answer.ndim != 2
-            or len(answer) != len(crops)
-            or not answer.size
-            or width not in ("K", answer.shape[1])
-        ):
-            raise PluginError(
-                f"{self.title}: answered with shape {answer.shape}, not ({len(crops)}, {width})"
-            )
+        is_table = answer.ndim == 2 and answer.size and len(answer) == len(crops)
+        if not is_table or self._outputs not in (None, answer.shape[1]):
+            expected = f"({len(crops)}, {self._outputs or 'K'})"
+            raise PluginError(f"{self.title}: answered with shape {answer.shape}, not {expected}")
         self._outputs = answer.shape[1]
         if not np.isfinite(answer).all():
             raise PluginError(f"{self.title}: answered with NaN or infinity")

@@ -13,10 +13,12 @@ class Tally:
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     timed: int = 0
 
-    def add(self, record: dict[str, Any], seconds: dict[str, float]) -> None:
+    def add_record(self, record: dict[str, Any]) -> None:
         self.images += 1
         self.failed += record["error"] is not None
         self.classes.update(detection["class_name"] for detection in record["detections"])
+
+    def add_times(self, seconds: dict[str, float]) -> None:
         self.timed += bool(seconds)
         for stage, spent in seconds.items():
             self.seconds[stage] += spent

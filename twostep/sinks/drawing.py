@@ -15,7 +15,7 @@ from twostep.base.images import Pixels
 Colour = tuple[int, int, int]
 
 _GOLDEN_TURN = 0.381966  # neighbouring ids get far-apart hues
-_SMALLEST_FONT = 10
+_SMALLEST_FONT = 12
 # Pillow's own font is Latin only. For other scripts, the first of these that has the letters is used.
 _SYSTEM_FONTS = (
     "DejaVuSans.ttf",
@@ -52,7 +52,7 @@ def annotate(pixels: Pixels, detections: Detections) -> Pixels:
         size = max(
             round(np.clip(max(box[2] - box[0], box[3] - box[1]) / 5, scale / 80, scale / 38)), _SMALLEST_FONT
         )
-        label = np.hstack([_text(f" {name} ", size), _text(f"{confidence:.2f} ", size)])
+        label = np.hstack([_text(f"  {name}  ", size), _text(f"{confidence:.2f}  ", size)])
         label = label[: canvas.shape[0], : canvas.shape[1]]
         x1, y1, x2, y2 = place = _best_place(box, label.shape, canvas.shape, thickness, taken)
         canvas[y1:y2, x1:x2] = _shades(colour)[label]
