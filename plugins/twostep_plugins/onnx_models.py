@@ -63,3 +63,9 @@ def written_names(metadata: Mapping[str, str], path: Path) -> tuple[str, ...] | 
     if isinstance(names, dict):
         names = [names[key] for key in sorted(names, key=int)]
     return tuple(map(str, names)) if names else None
+
+
+def written_size(metadata: Mapping[str, str], path: Path) -> tuple[int, int] | None:
+    """The (width, height) that the model was exported at."""
+    height_width = written_value(metadata, "imgsz", path)
+    return (height_width[1], height_width[0]) if height_width else None

@@ -83,20 +83,24 @@ def read_classifier(path: Path) -> ClassifierNetwork:
 def fill_network(card: ClassifierCard, state: dict[str, Tensor], path: Path) -> ClassifierNetwork:
     """The card's network with these weights, in evaluation mode."""
     try:
-        # A network without memory comes first, so that a small file cannot ask for a huge one.
-        with torch.device("meta"):
-            needed = ClassifierNetwork(card).body.state_dict()
+        problem = mismatch(card, state)
     except TwostepError as error:
-        raise TwostepError(f"{path}: {error}") from error
-    for name, tensor in needed.items():
-        found = tuple(state[name].shape) if name in state else "nothing"
-        if found != tuple(tensor.shape) and not name.endswith("num_batches_tracked"):
-            raise TwostepError(
-                f"{path}: {card.architecture} needs {tuple(tensor.shape)} for {name}, "
-                f"but the file holds {found}"
-            )
-    if spare := sorted(state.keys() - needed.keys()):
-        raise TwostepError(f"{path}: holds {spare[0]}, which {card.architecture} has no place for")
+        problem = str(error)
+    if problem:
+        raise TwostepError(f"{path}: {problem}")
     network = ClassifierNetwork(card)
     network.body.load_state_dict(state, strict=False)
     return network.eval()
+
+
+def mismatch(card: ClassifierCard, state: dict[str, Tensor]) -> str | None:
+    """Why these weights do not fit the card's network, if they do not."""
+    with torch.device("meta"):  # without memory, so that a small file cannot ask for a huge network
+        needed = ClassifierNetwork(card).body.state_dict()
+    for name, tensor in needed.items():
+        found = tuple(state[name].shape) if name in state else "nothing"
+        if found != tuple(tensor.shape) and not name.endswith("num_batches_tracked"):
+            return f"{card.architecture} needs {tuple(tensor.shape)} for {name}, but the file holds {found}"
+    if spare := sorted(state.keys() - needed.keys()):
+        return f"holds {spare[0]}, which {card.architecture} has no place for"
+    return None

@@ -21,7 +21,7 @@ from twostep.networks.checkpoint import read_checkpoint
 from twostep.networks.class_names import read_names
 from twostep_plugins.classifiers.pixel_range import PixelRange
 from twostep_plugins.detectors import onnx_layouts
-from twostep_plugins.onnx_models import feed_pixels, image_input, written_names, written_value
+from twostep_plugins.onnx_models import feed_pixels, image_input, written_names, written_size, written_value
 
 _TASKS_WITH_BOXES = ("detect", "segment", "pose")
 _STRIDES = (4, 8, 16, 32, 64, 128)
@@ -46,7 +46,7 @@ def load_export(path: Path, graph: ov.Model, runtime: Runtime, img_size: int | N
         raise TwostepError(f"{path}: RT-DETR exports are not supported")
     if taken.size and img_size not in (None, max(taken.size)):
         raise TwostepError(f"{path}: was exported for {max(taken.size)} px only, not --img-size {img_size}")
-    size = taken.size or tuple(written_value(metadata, "imgsz", path, _FREE_SIZE)[::-1])
+    size = taken.size or written_size(metadata, path) or _FREE_SIZE
 
     graph = feed_pixels(graph, taken, PixelRange() if taken.is_bytes else PixelRange(scale=1 / 255))
     engine: Engine = OpenVinoEngine(graph, runtime)
