@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from twostep.base.boxes import Floats
 from twostep.base.errors import TwostepError
 from twostep.base.letterbox import letterbox, stretch
+from twostep.base.transforms import gradient_magnitude
 from twostep.detectors import Candidates, Frame
 from twostep.detectors.decode import decode_grids
 from twostep.engines.cache import cached_onnx
@@ -61,6 +62,8 @@ class YoloDetector:
         else:
             stride = None if self.fixed_size else self.card.stride
             pixels, placement = letterbox(frame.pixels, self.input_size, stride)
+        if self.card.transform == "gradient":
+            pixels = gradient_magnitude(pixels)
         outputs = self.engine(pixels[None])
         if self.decode:
             xyxy, scores = self.decode(outputs, threshold)
