@@ -192,7 +192,9 @@ class _Cutter:
         if not (result or self.patches or self.labels.keys() & objects.class_id.tolist()):
             return []
         try:
-            pixels = result.pixels if result else read_image(image_of(sample))
+            pixels = (
+                read_image(image_of(sample)) if result is None or result.pixels is None else result.pixels
+            )
         except ImageError as error:
             return error
         image_size = pixels.shape[1], pixels.shape[0]

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from twostep.base.dataset import Dataset
-from twostep.base.files import write_file
 from twostep.base.labels import Row
 from twostep.base.yamlfile import write_yaml
 from twostep_datasets.groups import Grouping, Groups
 from twostep_datasets.inputs import Data, Entry, Location, Progress, quietly, read_entries, require
-from twostep_datasets.output import building, write_entries
+from twostep_datasets.output import building, write_entries, write_lines
 
 _MODELS_HELP = """\
 The second stage: an entry for each group, under the id that classes.yml maps the group to.
@@ -40,7 +39,7 @@ def merge(
             for split, sample, rows in progress(entries, "Writing", len(entries))
         )
         write_entries(folder, merged, dataset, grouping.merged_names)
-        write_file(folder / "classes.txt", "".join(f"{name}\n" for name in grouping.merged_names))
+        write_lines(folder / "classes.txt", grouping.merged_names)
         write_yaml(folder / "classes.yml", grouping.as_classes_file())
         _write_models_template(folder / "models.yml", grouping)
     return grouping

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from twostep.base.dataset import SPLIT_SPELLINGS, SPLITS, Dataset
 from twostep.base.errors import TwostepError
-from twostep.base.files import claim_output_folder
+from twostep.base.files import claim_output_folder, write_file
 from twostep.base.labels import Row
 from twostep.base.yamlfile import write_yaml
 from twostep_datasets.inputs import Entry, Location
@@ -18,11 +18,14 @@ FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextmanager
-def building(out: Location, source: Dataset | Path) -> Iterator[Path]:
+def building(out: Location, *sources: Dataset | Path) -> Iterator[Path]:
     """Yield a hidden folder to fill, whose contents move into `out` once the block has succeeded."""
     out = Path(out)
     was_there = out.exists()
-    partial = claim_output_folder(out, *_folders_of(source)) / ".partial"
+    partial = (
+        claim_output_folder(out, *(folder for source in sources for folder in _folders_of(source)))
+        / ".partial"
+    )
     partial.mkdir()
     try:
         yield partial
@@ -107,6 +110,10 @@ def write_entries(root: Path, entries: Iterable[Entry], like: Dataset, names: Se
     for split, sample, rows in entries:
         writer.add(split, sample.name, format_rows(rows), sample.image)
     writer.finish(names or like.names)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    write_file(path, "".join(f"{line}\n" for line in lines))
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

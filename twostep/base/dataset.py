@@ -16,6 +16,7 @@ from twostep.base.images import find_images
 from twostep.base.labels import Labels, read_labels
 from twostep.base.yamlfile import Names, Schema, read_yaml, validated
 
+DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml")
 SPLITS = ("train", "val", "test")
 SPLIT_SPELLINGS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
@@ -62,7 +63,7 @@ class Dataset:
         path = _absolute(path)
         if not path.is_dir():
             return cls._from_yaml(path)
-        for name in ("data.yaml", "data.yml", "dataset.yaml"):
+        for name in DATA_FILES:
             if (path / name).is_file():
                 return cls._from_yaml(path / name)
         for names_file in (path / "classes.txt", path / "labels/classes.txt"):

@@ -56,14 +56,17 @@ def read_rows(path: Path, class_count: int) -> list[Row]:
         return []
     rows = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        # One separator a row, so that decimal commas are never taken for further fields.
-        fields = [field.strip() for field in line.split(",")] if "," in line else line.split()
-        if any(fields):
+        if any(fields := split_row(line)):
             try:
                 rows.append(Row(number, *_parse(fields, class_count), " ".join(fields[1:])))
             except ValueError as error:
                 raise TwostepError(f"{path}, line {number}: {error}") from None
     return rows
+
+
+def split_row(line: str) -> list[str]:
+    """By commas or by spaces, never both, so that decimal commas are not taken for further fields."""
+    return [field.strip() for field in line.split(",")] if "," in line else line.split()
 
 
 def _parse(fields: list[str], class_count: int) -> tuple[int, tuple[float, float, float, float]]:
@@ -82,7 +85,7 @@ def _parse(fields: list[str], class_count: int) -> tuple[int, tuple[float, float
         if not -OVERSHOOT <= value <= 1 + OVERSHOOT:
             raise ValueError(
                 f"{value:g} is not a fraction of the image from 0 to 1; "
-                "labels in pixels can be converted with 'twostep data convert'"
+                "'twostep data convert' reads rows of 'class x1 y1 x2 y2' in pixels"
             )
     if len(values) > 4:
         xs, ys = values[::2], values[1::2]

@@ -15,6 +15,7 @@ TOOLS = {
     "merge": "merge classes that look alike",
     "crop": "cut a classifier's training set",
     "suggest-groups": "propose classes to merge",
+    "convert": "read and write other annotation formats",
     "stats": "count classes and box sizes",
     "check": "find broken labels and photos that are in two splits",
     "split": "deal images into train, val and test",

@@ -1,0 +1,123 @@
+"""Converting annotations from one tool's format to another's."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from twostep.base.dataset import SPLITS, Dataset
+from twostep.base.errors import ImageError, TwostepError, suggestion
+from twostep_datasets.formats import READERS, WRITERS, recognise
+from twostep_datasets.formats.photos import Photo, measure, unused
+from twostep_datasets.formats.source import Annotations, Record, Source
+from twostep_datasets.inputs import Location, Progress, class_id, quietly, require
+from twostep_datasets.output import building
+
+
+@dataclass
+class Converted:
+    """Images written by split, boxes by class, what was left out or mended, and why any image failed."""
+
+    from_format: str
+    names: Sequence[str] = ()
+    images: Counter[str] = field(default_factory=Counter)
+    boxes: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    failures: list[str] = field(default_factory=list)
+
+
+def convert(
+    source: Location,
+    out: Location,
+    *,
+    from_format: str | None = None,
+    to: str = "yolo",
+    classes: Iterable[str | int] | None = None,
+    images: Location | None = None,
+    progress: Progress = quietly,
+) -> Converted:
+    """Convert a folder of annotations, or one file. `images` is their folder, if it is not the same.
+
+    `classes` chooses classes and their order; images that hold none of them are left out.
+    """
+    require(to in WRITERS, f"unknown format '{to}'; {suggestion(to, WRITERS)}")
+    files = Source(Path(source), Path(images) if images else None)
+    name = from_format or recognise(files)
+    require(name in READERS, f"unknown format '{name}'; {suggestion(name, READERS)}")
+    inputs = Dataset.load(source) if name == "yolo" else files.path, Path(images or source)
+    with building(out, *inputs) as folder:
+        found = READERS[name].read(files)
+        report = Converted(name, notes=Counter({f"{what} left out": n for what, n in found.left_out.items()}))
+        records = _with_images(found.records, files, report)
+        report.names = _all_names(found)
+        if classes is not None:
+            report.names = list(dict.fromkeys(report.names[class_id(one, report.names)] for one in classes))
+            records = list(_only(set(report.names), records, report.notes))
+        WRITERS[to](folder, report.names, _photos(records, report, progress))
+        if not report.boxes:
+            raise TwostepError(next(iter(report.failures), f"{source}: no {name} boxes to convert"))
+    return report
+
+
+def _all_names(found: Annotations) -> list[str]:
+    """The classes that the files list, then any others in alphabetical order."""
+    used = {box.name: record for record in found.records for box in record.boxes}
+    for name, record in used.items():
+        if name.splitlines() != [name]:
+            raise TwostepError(f"{record.file}: a box of '{record.image}' needs a class name of one line")
+    return [*found.names, *sorted(used.keys() - set(found.names))]
+
+
+def _with_images(records: list[Record], source: Source, report: Converted) -> list[Record]:
+    """The records whose images are there, each with its path and split."""
+    if records and all(record.path for record in records):
+        return records
+    hint = f"{source.image_folder}: holds no images; name their folder with --images"
+    require(bool(source.images.paths), hint)
+    located: dict[Path, Record] = {}
+    for record in records:
+        try:
+            path = source.images.find(record.image, record.file)
+        except ImageError as error:
+            report.failures.append(str(error))
+            continue
+        if path in located:
+            raise TwostepError(
+                f"{path}: annotated twice, in {located[path].file} and {record.file}; "
+                "convert one file at a time"
+            )
+        split = record.split or source.split_of(path.parent) or "train"
+        located[path] = replace(record, path=path, split=split)
+    report.notes["images without annotations left out"] = len(source.images.paths) - len(located)
+    return list(located.values())
+
+
+def _only(wanted: set[str], records: list[Record], notes: Counter[str]) -> Iterator[Record]:
+    for record in records:
+        boxes = [box for box in record.boxes if box.name in wanted]
+        notes["boxes of other classes left out"] += len(record.boxes) - len(boxes)
+        notes["images without the chosen classes left out"] += not boxes
+        if boxes:
+            yield replace(record, boxes=boxes)
+
+
+def _photos(records: list[Record], report: Converted, progress: Progress) -> Iterator[Photo]:
+    class_ids = {name: index for index, name in enumerate(report.names)}
+    for split in SPLITS:
+        members = [(record.path, record) for record in records if record.split == split and record.path]
+        if not members:
+            continue
+        top = os.path.commonpath({path.parent for path, _ in members})
+        taken: set[str] = set()
+        for path, record in progress(members, f"Converting {split}", len(members)):
+            try:
+                size, labels, notes = measure(record, path, class_ids)
+            except ImageError as error:
+                report.failures.append(str(error))
+                continue
+            report.images[split] += 1
+            report.boxes.update(report.names[index] for index in labels.class_id.tolist())
+            report.notes.update(notes)
+            name = unused(path.relative_to(top).with_suffix("").as_posix(), taken) + path.suffix
+            yield Photo(split, name, path, size, labels)
