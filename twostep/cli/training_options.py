@@ -1,0 +1,36 @@
+"""Options that the training commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TypeVar
+
+from twostep.base.yamlfile import Schema, validated
+from twostep.cli.terminal import say, with_progress
+from twostep.training.settings import Display, Recipe
+
+TERMINAL = Display(say, with_progress)
+
+SchemaT = TypeVar("SchemaT", bound=Schema)
+
+
+def add_run(parser: argparse.ArgumentParser, needs_out: bool = True) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, required=needs_out, metavar="DIR", help="a new folder, or a run to resume")
+    add("--minutes", type=float, metavar="N", help="finish within this time, pacing the schedule to it")
+    add("--device", help="cpu, cuda, or a GPU's number (default: cpu)")
+    add("--threads", type=int, metavar="N", help="CPU threads (default: all)")
+    add("--seed", type=int, help="without --minutes, the same seed gives the same model (default: 0)")
+
+
+def add_recipe(parser: argparse.ArgumentParser, recipe: type[Recipe]) -> None:
+    epochs, patience = (recipe.model_fields[name].default for name in ("epochs", "patience"))
+    add = parser.add_argument
+    add("--epochs", type=int, metavar="N", help=f"(default: {epochs})")
+    add("--patience", type=int, metavar="N", help=f"stop after N epochs without gain (default: {patience})")
+    add("--batch-size", type=int, metavar="N", help="(default: to suit the device)")
+    add("--learning-rate", type=float, metavar="F", help="a factor on the built-in rates (default: 1)")
+
+
+def chosen(schema: type[SchemaT], args: argparse.Namespace) -> SchemaT:
+    """The options that are named like the schema's fields, checked by it."""
+    return validated(schema, {name: getattr(args, name, None) for name in schema.model_fields}, "options")

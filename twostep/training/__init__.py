@@ -1,0 +1,1 @@
+"""Training and exporting both stages. Everything here needs the `train` extra."""

@@ -1,0 +1,50 @@
+"""A split's images and objects, with only the labels held in memory."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from twostep.base.boxes import Floats, to_centres
+from twostep.base.dataset import Dataset
+from twostep.base.errors import TwostepError
+from twostep.base.images import read_image_size
+from twostep.base.labels import Labels
+from twostep.base.parallel import ordered_map
+
+_SMALL_PERCENTILE = 10
+_SMALL_OBJECT_PIXELS = 24
+_AUTOMATIC_SIZES = 320, 640
+
+
+class Example(NamedTuple):
+    image: Path
+    size: tuple[int, int]
+    labels: Labels
+
+
+def read_examples(dataset: Dataset, split: str) -> list[Example]:
+    """Every header is read, so that a file that is no image stops the run before it has cost anything."""
+    pairs = dataset.labelled(split)
+    paths = [sample.image for sample, _ in pairs if sample.image]
+    if len(paths) < len(pairs):
+        raise TwostepError(f"{dataset.root}: training needs images, and the {split} split has only labels")
+    sizes = ordered_map(read_image_size, paths)
+    return [Example(path, size, labels) for path, size, (_, labels) in zip(paths, sizes, pairs, strict=True)]
+
+
+def object_sizes(examples: list[Example], letterboxed: bool = True) -> Floats:
+    """Each object's width and height, as shares of the detector's input."""
+    return np.concatenate(
+        [
+            to_centres(labels.xyxy)[:, 2:] * (np.divide(size, max(size)) if letterboxed else 1)
+            for _, size, labels in examples
+        ]
+    )
+
+
+def suitable_size(examples: list[Example]) -> int:
+    """The least input size that shows the smaller objects well, but no more than the images hold."""
+    small = np.percentile(np.sqrt(object_sizes(examples).prod(axis=1)), _SMALL_PERCENTILE)
+    wanted = np.clip(_SMALL_OBJECT_PIXELS / max(small, 1e-6), *_AUTOMATIC_SIZES)
+    return int(min(wanted, np.median([max(example.size) for example in examples])))

@@ -1,0 +1,99 @@
+"""Training a detector on a YOLO dataset."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from twostep.base.dataset import Dataset
+from twostep.base.errors import TwostepError
+from twostep.config.locations import DETECTOR_FILE
+from twostep.detectors.yolo import YoloDetector
+from twostep.engines.torch import TorchEngine
+from twostep.networks.cards import DetectorCard
+from twostep.networks.graph import Network
+from twostep.networks.store import save_network
+from twostep.training.curves import Epoch
+from twostep.training.detector.anchors import anchors_suit, fit_anchors
+from twostep.training.detector.assignment import Targets
+from twostep.training.detector.data import MOSAIC_ZOOM, WHOLE_ZOOM, Batch, Batches
+from twostep.training.detector.examples import Example, object_sizes, read_examples, suitable_size
+from twostep.training.detector.loss import detection_losses
+from twostep.training.detector.model import Start, build_module, locate_start, read_start
+from twostep.training.detector.scoring import score_detector
+from twostep.training.hardware import Hardware
+from twostep.training.loop import Task, run_training
+from twostep.training.optimiser import make_optimisers
+from twostep.training.run_folder import claim_or_resume
+from twostep.training.sampling import at_most
+from twostep.training.settings import SILENT, DetectorRecipe, Display, Resources
+
+MAX_VALIDATION_IMAGES = 1000
+
+_MUON_RATE = 0.02
+_ADAM_RATE = 0.003
+_TRAINED_SHARE = 0.3
+_CPU_BATCH_PIXELS = 6 * 320**2  # on a CPU, many small steps learn more in the same time than a few large
+_GPU_BATCH = 32
+_MIN_EPOCH_STEPS = 50  # with fewer, a small dataset would spend its time on validation
+
+
+def train_detector(
+    dataset: Dataset, out: Path, recipe: DetectorRecipe, resources: Resources, display: Display = SILENT
+) -> Epoch:
+    """Write the best model to `out/detector.safetensors` and return its epoch. A rerun resumes."""
+    hardware, source = Hardware(resources), locate_start(recipe.weights)
+    training = read_examples(dataset, "train")
+    validation = at_most(MAX_VALIDATION_IMAGES, read_examples(dataset, "val"))
+    start = read_start(source, dataset.names)
+    if recipe.freeze_backbone and not start.backbone:
+        raise TwostepError(f"{recipe.weights}: has no trained backbone to freeze")
+    settings = {"dataset": dataset.root, "names": dataset.names, **recipe.model_dump()}
+    claim_or_resume(out, settings, *dataset.sources["train"], *dataset.sources["val"])
+
+    card = _card(start, training, recipe)
+    side = max(card.input_size)
+    automatic = _GPU_BATCH if hardware.is_gpu else min(max(round(_CPU_BATCH_PIXELS / side**2), 2), 16)
+    batch_size = recipe.batch_size or automatic
+    torch.manual_seed(recipe.seed)
+    module = hardware.place(build_module(start))
+    for index in start.backbone if recipe.freeze_backbone else ():
+        module.layers[index].requires_grad_(False).eval()
+    kept = set(start.trained_nodes).difference(start.graph.outputs)
+    trained = {parameter for index in kept for parameter in module.layers[index].parameters()}
+    rates = _MUON_RATE * recipe.learning_rate, _ADAM_RATE * recipe.learning_rate
+
+    def losses(batch: Batch) -> dict[str, Tensor]:
+        with hardware.autocast():
+            grids = module(hardware.images(batch.pixels))
+        return detection_losses(grids, card.heads, Targets(*map(hardware.tensor, batch[1:])))
+
+    task = Task(
+        module,
+        make_optimisers(module, *rates, trained, _TRAINED_SHARE),
+        max(math.ceil(len(training) / batch_size), _MIN_EPOCH_STEPS),
+        Batches(training, card, batch_size, recipe.seed),
+        losses,
+        validate=lambda model: score_detector(
+            YoloDetector(TorchEngine(model, hardware.runtime), card), validation
+        ),
+        fitness=lambda scores: scores["map50"] + scores["map50_95"],
+        save=lambda model: save_network(Network(start.graph, model.weights(), card), out / DETECTOR_FILE),
+    )
+    display.say(f"Training on {len(training):,} images at {side} px, {batch_size} a batch ({hardware})")
+    return run_training(task, recipe, resources.minutes, hardware, out, display)
+
+
+def _card(start: Start, training: list[Example], recipe: DetectorRecipe) -> DetectorCard:
+    card = start.card
+    side = math.ceil((recipe.img_size or start.size or suitable_size(training)) / card.stride) * card.stride
+    sizes = object_sizes(training, card.resize == "letterbox") * side
+    heads = card.heads
+    if not (start.has_trained_heads and anchors_suit(heads, sizes)):
+        zooms = np.geomspace(MOSAIC_ZOOM[0], WHOLE_ZOOM[1], 4)
+        heads = fit_anchors(heads, np.concatenate([sizes * zoom for zoom in zooms]))
+    mirrored = len(card.names) == 1 if recipe.mirror is None else recipe.mirror
+    changes = {"heads": heads, "input_size": (side, side), "mirrored": mirrored}
+    return card.model_copy(update=changes | {"transform": recipe.transform or card.transform})

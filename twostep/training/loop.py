@@ -1,0 +1,168 @@
+"""The loop that both trainers run: schedule, averaged weights, best model, early stop and resume.
+
+A batch depends only on its step's number and on how far the run is. So a resumed run needs no record of
+the data order, and several processes could share out the steps.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from time import monotonic
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from twostep.base.errors import TwostepError, blaming
+from twostep.base.files import replacing
+from twostep.base.parallel import ordered_map
+from twostep.training.curves import Epoch, write_curves
+from twostep.training.hardware import Hardware
+from twostep.training.optimiser import set_rates
+from twostep.training.settings import Display, Recipe
+
+STATE_FILE = "resume.pt"
+
+_AVERAGED_SHARE = 0.1  # of the steps so far
+_MAX_AVERAGED_STEPS = 5_000
+_MAX_GRADIENT_NORM = 10.0
+
+Batch = TypeVar("Batch")
+Model = TypeVar("Model", bound=nn.Module)
+Figures: TypeAlias = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Task(Generic[Model, Batch]):
+    """What differs between the trainers."""
+
+    model: Model
+    optimisers: Sequence[torch.optim.Optimizer]
+    steps_per_epoch: int
+    batch: Callable[[int, float], Batch]
+    """From a step's number and the run's progress, from 0 to 1. Called on other threads."""
+    losses: Callable[[Batch], dict[str, Tensor]]
+    validate: Callable[[Model], Figures]
+    fitness: Callable[[Figures], float]
+    """Higher is better."""
+    save: Callable[[Model], None]
+
+
+def run_training(
+    task: Task[Any, Any],
+    recipe: Recipe,
+    minutes: float | None,
+    hardware: Hardware,
+    out: Path,
+    display: Display,
+) -> Epoch:
+    """Train until the epochs, the minutes or the patience run out, and return the saved model's epoch."""
+    run = _Run(task, recipe, minutes, hardware)
+    if (out / STATE_FILE).is_file():
+        run.restore(out / STATE_FILE)
+        display.say(f"Resuming after epoch {len(run.history)}")
+    while not run.is_over():
+        losses = run.train_epoch(display)
+        epoch = run.validate(losses)
+        if run.best is epoch:
+            task.save(run.averaged)
+        run.store(out / STATE_FILE)
+        write_curves(out, run.history)
+        display.say(f"{epoch}{'  (best)' if run.best is epoch else ''}")
+    return run.best
+
+
+class _Run:
+    def __init__(
+        self, task: Task[Any, Any], recipe: Recipe, minutes: float | None, hardware: Hardware
+    ) -> None:
+        self.task, self.recipe, self.hardware = task, recipe, hardware
+        self.budget = minutes * 60 if minutes else float("inf")
+        self.averaged = deepcopy(task.model).requires_grad_(False).eval()
+        self.scaler = hardware.gradient_scaler()
+        self.history: list[Epoch] = []
+        self.step = 0
+        self._start = monotonic()
+        self._validation_seconds = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return monotonic() - self._start
+
+    @property
+    def best(self) -> Epoch:
+        """Of equals the last, which has had the most training."""
+        return max(reversed(self.history), key=lambda epoch: self.task.fitness(epoch.scores))
+
+    def progress(self, step: int) -> float:
+        """By steps or by the clock, whichever is further, so that a short budget still ends its schedule."""
+        by_clock = (self.seconds + self._validation_seconds) / self.budget
+        return max(step / (self.recipe.epochs * self.task.steps_per_epoch), by_clock)
+
+    def is_over(self) -> bool:
+        return bool(self.history) and (
+            self.progress(self.step) >= 1 or len(self.history) - self.best.number >= self.recipe.patience
+        )
+
+    def train_epoch(self, display: Display) -> Figures:
+        """The mean of each loss."""
+        task, first, number = self.task, self.step, len(self.history) + 1
+        torch.manual_seed(self.recipe.seed + number)
+        plan = ((step, self.progress(step)) for step in range(first, first + task.steps_per_epoch))
+        in_time = takewhile(lambda job: job[1] < 1 or job[0] == first, plan)
+        batches = ordered_map(lambda job: task.batch(*job), in_time, self.hardware.loader_threads)
+        totals: dict[str, Any] = defaultdict(float)
+        for batch in display.progress(batches, f"Epoch {number}", task.steps_per_epoch):
+            for name, loss in self._train_step(batch).items():
+                totals[name] += loss.detach()
+        if not all(total.isfinite() for total in totals.values()):
+            raise TwostepError(f"training diverged in epoch {number}; try a lower --learning-rate")
+        return {name: total.item() / (self.step - first) for name, total in totals.items()}
+
+    def _train_step(self, batch: Any) -> dict[str, Tensor]:
+        model, optimisers = self.task.model, self.task.optimisers
+        set_rates(optimisers, self.progress(self.step))
+        losses = self.task.losses(batch)
+        self.scaler.scale(torch.stack([*losses.values()]).sum()).backward()
+        for optimiser in optimisers:
+            self.scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
+        for optimiser in optimisers:
+            self.scaler.step(optimiser)
+        self.scaler.update()
+        model.zero_grad()
+        self.step += 1
+        window = min(max(self.step * _AVERAGED_SHARE, 1), _MAX_AVERAGED_STEPS)
+        with torch.no_grad():
+            torch._foreach_lerp_(_floats(self.averaged), _floats(model), 1 / window)
+        return losses
+
+    def validate(self, losses: Figures) -> Epoch:
+        start = monotonic()
+        scores = self.task.validate(self.averaged)
+        self._validation_seconds = monotonic() - start
+        self.history.append(Epoch(len(self.history) + 1, self.seconds, losses, scores))
+        return self.history[-1]
+
+    def _parts(self) -> list[Any]:
+        return [self.task.model, self.averaged, self.scaler, *self.task.optimisers]
+
+    def store(self, path: Path) -> None:
+        parts, history = [part.state_dict() for part in self._parts()], list(map(tuple, self.history))
+        with replacing(path) as partial, partial.open("wb") as file:
+            torch.save({"parts": parts, "history": history, "step": self.step}, file)
+
+    def restore(self, path: Path) -> None:
+        with blaming(path, "cannot resume from it; delete it to start again"):
+            state = torch.load(path, self.hardware.device, weights_only=True)
+            for part, stored in zip(self._parts(), state["parts"], strict=True):
+                part.load_state_dict(stored)
+            self.history, self.step = [Epoch(*epoch) for epoch in state["history"]], state["step"]
+        self._start -= self.history[-1].seconds
+
+
+def _floats(model: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()]

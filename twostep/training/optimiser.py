@@ -1,0 +1,88 @@
+"""Muon for the dense kernels and AdamW for the rest, and the schedule of their rates.
+
+Muon (Jordan and others, 2024) makes each update orthogonal, so that a layer learns in all directions at
+once. torch's own takes no convolutions and always multiplies in bfloat16, which most CPUs only emulate.
+"""
+
+from collections.abc import Iterable, Set
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+WARM_UP = 0.03  # shares of the run
+DECAY = 0.75
+LAST_RATE = 0.02  # of the peak
+
+_MOMENTUM = 0.9
+_NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
+_NEWTON_SCHULZ_STEPS = 4
+
+
+class Muon(torch.optim.Optimizer):
+    """The rate is a step's length as a share of the kernel's, so it suits new and trained layers alike.
+
+    A kernel keeps its length, which takes the place of weight decay.
+    """
+
+    def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
+        super().__init__(groups, {})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for kernel in group["params"]:
+                if not (state := self.state[kernel]):
+                    state["velocity"] = torch.zeros_like(kernel)
+                ahead = kernel.grad.lerp(state["velocity"].lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM)
+                direction = orthogonalised(ahead.flatten(1)).reshape(kernel.shape)
+                length = kernel.norm()
+                kernel -= _unit(direction) * (length * group["lr"])
+                kernel.copy_(_unit(kernel) * length)
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = _unit(matrix)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+    return matrix
+
+
+def _unit(tensor: Tensor) -> Tensor:
+    return tensor / tensor.norm().clamp(min=1e-20)
+
+
+def make_optimisers(
+    model: nn.Module, muon_rate: float, adam_rate: float, trained: Set[Tensor], trained_share: float
+) -> list[torch.optim.Optimizer]:
+    """Parameters that are `trained` already learn at `trained_share` of the rates."""
+    # A kernel without a bias has batch norm behind it, so its length does not matter.
+    kernels = {
+        layer.weight
+        for layer in model.modules()
+        if isinstance(layer, nn.Conv2d) and layer.groups == 1 and layer.bias is None
+    }
+
+    def groups(for_muon: bool, rate: float) -> list[dict[str, Any]]:
+        own = [one for one in model.parameters() if one.requires_grad and (one in kernels) == for_muon]
+        return [
+            {"params": [one for one in own if (one in trained) == is_gentle], "lr": peak, "peak": peak}
+            for is_gentle, peak in ((False, rate), (True, rate * trained_share))
+        ]
+
+    adam = torch.optim.AdamW(groups(False, adam_rate), betas=(0.9, 0.99), weight_decay=0.01, fused=True)
+    optimisers = Muon(groups(True, muon_rate)), adam
+    return [one for one in optimisers if any(group["params"] for group in one.param_groups)]
+
+
+def set_rates(optimisers: Iterable[torch.optim.Optimizer], progress: float) -> None:
+    """Rise, hold and fall as `progress` goes from 0 to 1."""
+    share = max(min(progress / WARM_UP, 1, (1 - progress) / DECAY), LAST_RATE)
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = group["peak"] * share
