@@ -44,7 +44,9 @@ def read_key(key: Reference, merging: Merging, where: str) -> int | None:
         return None
     if not key.isdecimal() and key not in merging.names and (merged := find_all(key, merging.merged_names)):
         return starting_keys(merging)[merged[0]]
-    return require_one(key, merging.names if key.isdecimal() else merging.names + merging.merged_names, where)
+    # The merged names are there for the suggestion; a class that kept its name is in both lists.
+    is_original = key.isdecimal() or key in merging.names
+    return require_one(key, merging.names if is_original else merging.names + merging.merged_names, where)
 
 
 def read_route(
