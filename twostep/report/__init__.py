@@ -13,7 +13,8 @@ from twostep.report.page import render_page
 def write_report(
     folder: Path, model: Evaluation, comparison: Comparison | None = None, rivals: Sequence[Evaluation] = ()
 ) -> None:
-    """Write the three files for `model`. `rivals` are all the models tried, best first, if several were."""
+    """Write the files for `model`. `rivals` are all the models tried, best first, if several were."""
     write_file(folder / "metrics.json", metrics_json(model, comparison, rivals))
     write_file(folder / "predictions.json", predictions_json(model))
+    write_file(folder / "classes.txt", "".join(f"{name}\n" for name in model.names))
     write_file(folder / "report.html", render_page(model, comparison, rivals).encode(errors="replace"))

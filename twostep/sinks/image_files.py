@@ -44,8 +44,7 @@ class ImageFiles:
     ) -> None:
         self._folder, self._saving = folder, saving
         self._stems = distinct_stems(images) if saving.labels or saving.crops else {}
-        if saving.labels:
-            write_file(folder / "classes.txt", "".join(f"{name}\n" for name in class_names))
+        write_file(folder / "classes.txt", "".join(f"{name}\n" for name in class_names))
         if saving.crops:
             self._remove_earlier_crops()
 
