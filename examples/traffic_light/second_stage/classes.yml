@@ -1,0 +1,1 @@
+names: [red light, amber light, green light]
