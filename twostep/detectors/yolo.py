@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Self
 
 from twostep.base.boxes import Floats
 from twostep.base.errors import TwostepError
-from twostep.base.letterbox import letterbox, stretch
+from twostep.base.images import Pixels
+from twostep.base.letterbox import Placement, letterbox, stretch
 from twostep.base.transforms import gradient_magnitude
 from twostep.detectors import Candidates, Frame
 from twostep.detectors.decode import decode_grids
@@ -56,14 +57,17 @@ class YoloDetector:
         width, height = (math.ceil(side * longer / max(size) / stride) * stride for side in size)
         return width, height
 
-    def detect(self, frame: Frame, threshold: float) -> Candidates:
+    def prepare(self, image: Pixels) -> tuple[Pixels, Placement]:
+        """The image as the network takes it."""
         if self.card.resize == "stretch":
-            pixels, placement = stretch(frame.pixels, self.input_size)
+            pixels, placement = stretch(image, self.input_size)
         else:
             stride = None if self.fixed_size else self.card.stride
-            pixels, placement = letterbox(frame.pixels, self.input_size, stride)
-        if self.card.transform == "gradient":
-            pixels = gradient_magnitude(pixels)
+            pixels, placement = letterbox(image, self.input_size, stride)
+        return gradient_magnitude(pixels) if self.card.transform == "gradient" else pixels, placement
+
+    def detect(self, frame: Frame, threshold: float) -> Candidates:
+        pixels, placement = self.prepare(frame.pixels)
         outputs = self.engine(pixels[None])
         if self.decode:
             xyxy, scores = self.decode(outputs, threshold)
