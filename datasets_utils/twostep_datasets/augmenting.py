@@ -80,7 +80,7 @@ def augment(
         return files
 
     with building(out, dataset) as folder:
-        entries = read_entries(dataset, progress)
+        entries = list(read_entries(dataset, progress))
         taken = {entry.stem for entry in entries}
         writer = YoloWriter(folder, dataset)
         writer.transform = "gradient" if gradient else None

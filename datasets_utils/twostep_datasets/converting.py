@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from unicodedata import normalize
 
 from twostep.base.dataset import SPLITS, Dataset
 from twostep.base.errors import ImageError, TwostepError, suggestion
@@ -50,9 +51,8 @@ def convert(
         found = READERS[name].read(files)
         report = Converted(name, notes=Counter({f"{what} left out": n for what, n in found.left_out.items()}))
         records = _with_images(found.records, files, report)
-        report.names = _all_names(found)
+        report.names = _class_names(found, classes)
         if classes is not None:
-            report.names = list(dict.fromkeys(report.names[class_id(one, report.names)] for one in classes))
             records = list(_only(set(report.names), records, report.notes))
         WRITERS[to](folder, report.names, _photos(records, report, progress))
         if not report.boxes:
@@ -60,13 +60,27 @@ def convert(
     return report
 
 
-def _all_names(found: Annotations) -> list[str]:
-    """The classes that the files list, then any others in alphabetical order."""
+def _class_names(found: Annotations, chosen: Iterable[str | int] | None) -> list[str]:
+    """The chosen classes, or else those that the files list and then any others in alphabetical order."""
     used = {box.name: record for record in found.records for box in record.boxes}
+    names = [*found.names, *sorted(used.keys() - set(found.names))]
+    if chosen is not None:
+        names = list(dict.fromkeys(names[class_id(one, names)] for one in chosen))
+    certain = set(found.names if chosen is None else [*found.names, *names])
+    spelling = {_folded(name): name for name in reversed(names)}
     for name, record in used.items():
         if name.splitlines() != [name]:
             raise TwostepError(f"{record.file}: a box of '{record.image}' needs a class name of one line")
-    return [*found.names, *sorted(used.keys() - set(found.names))]
+        if name not in certain and (other := spelling.get(_folded(name), name)) != name:
+            raise TwostepError(
+                f"{record.file}: '{name}' looks like another spelling of '{other}'; "
+                "correct one of them, or name both with --classes"
+            )
+    return names
+
+
+def _folded(name: str) -> str:
+    return " ".join(normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _with_images(records: list[Record], source: Source, report: Converted) -> list[Record]:

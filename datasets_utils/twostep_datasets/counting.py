@@ -7,7 +7,7 @@ import numpy as np
 
 from twostep.base.boxes import Floats, Indices, area
 from twostep.base.dataset import Dataset
-from twostep.base.labels import Labels
+from twostep.base.labels import Labels, Row
 from twostep_datasets.inputs import Data, Progress, quietly, read_entries
 
 SIZE_PERCENTILES = (5, 25, 50, 75, 95)
@@ -38,27 +38,26 @@ class Stats:
 def stats(data: Data, *, progress: Progress = quietly) -> Stats:
     """Count from the labels alone; no image is opened."""
     dataset = Dataset.load(data)
-    entries = read_entries(dataset, progress)
-
-    def per_class(ids: list[int]) -> Indices:
-        return np.bincount(ids, minlength=len(dataset.names))
-
-    boxes = {
-        split: per_class([row.class_id for entry in entries if entry.split == split for row in entry.rows])
-        for split in dataset.splits
-    }
-    everything = Labels.from_rows([row for entry in entries for row in entry.rows])
-    in_class_order = np.sqrt(area(everything.xyxy))[np.argsort(everything.class_id)]
-    sizes = [
-        np.percentile(of_class if len(of_class) else [np.nan], SIZE_PERCENTILES)
-        for of_class in np.split(in_class_order, np.cumsum(sum(boxes.values()))[:-1])
-    ]
+    images: Counter[str] = Counter()
+    rows: dict[str, list[Row]] = {split: [] for split in dataset.splits}
+    present: list[int] = []
+    empty_images = 0
+    for entry in read_entries(dataset, progress):
+        images[entry.split] += 1
+        rows[entry.split] += entry.rows
+        present += {row.class_id for row in entry.rows}
+        empty_images += not entry.rows
+    labels = {split: Labels.from_rows(of_split) for split, of_split in rows.items()}
+    class_id = np.concatenate([one.class_id for one in labels.values()])
+    sides = np.sqrt(np.concatenate([area(one.xyxy) for one in labels.values()]))
+    count = len(dataset.names)
+    by_class = np.split(sides[np.argsort(class_id)], np.bincount(class_id, minlength=count).cumsum()[:-1])
     return Stats(
         names=dataset.names,
-        images=dict(Counter(entry.split for entry in entries)),
-        boxes=boxes,
-        images_with=per_class([index for entry in entries for index in {row.class_id for row in entry.rows}]),
-        sizes=np.array(sizes),
-        empty_images=sum(not entry.rows for entry in entries),
-        clipped=everything.clipped,
+        images=dict(images),
+        boxes={split: np.bincount(one.class_id, minlength=count) for split, one in labels.items()},
+        images_with=np.bincount(present, minlength=count),
+        sizes=np.array([np.percentile(one if len(one) else [np.nan], SIZE_PERCENTILES) for one in by_class]),
+        empty_images=empty_images,
+        clipped=sum(one.clipped for one in labels.values()),
     )

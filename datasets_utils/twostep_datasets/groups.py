@@ -10,7 +10,7 @@ from twostep.base.dataset import checked_names
 from twostep.base.errors import TwostepError
 from twostep.base.files import read_lines
 from twostep.base.yamlfile import read_yaml
-from twostep_datasets.inputs import Location, class_id
+from twostep_datasets.inputs import Location, class_id, require
 
 Members: TypeAlias = Sequence[str | int]
 Groups: TypeAlias = Mapping[str, Members] | Iterable[Members] | Location
@@ -25,6 +25,7 @@ def read_groups(path: Location) -> dict[str, list[str]]:
         listed = content.get("groups", content) or {}
     else:
         listed = [line for line in read_lines(path) if not line.startswith("#")]
+        require(bool(listed), f"{path}: names no groups")
     groups: dict[str, list[str]] = {}
     try:
         for name, members in _named(listed):

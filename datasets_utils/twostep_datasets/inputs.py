@@ -1,7 +1,7 @@
 """What the tools take: a dataset read row by row, classes by name or id, and a way to show progress."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -42,18 +42,15 @@ def every_split(dataset: Dataset) -> tuple[str, ...]:
     return dataset.splits
 
 
-def read_entries(dataset: Dataset, progress: Progress = quietly) -> list[Entry]:
-    entries = []
+def read_entries(dataset: Dataset, progress: Progress = quietly) -> Iterator[Entry]:
     for split in every_split(dataset):
-        samples = dataset.samples(split)
-        found = [
-            Entry(split, sample, read_rows(sample.label, len(dataset.names)))
-            for sample in progress(samples, f"Reading {split}", len(samples))
-        ]
-        if not any(entry.rows for entry in found):
+        samples, has_labels = dataset.samples(split), False
+        for sample in progress(samples, f"Reading {split}", len(samples)):
+            rows = read_rows(sample.label, len(dataset.names))
+            has_labels |= bool(rows)
+            yield Entry(split, sample, rows)
+        if not has_labels:
             raise no_labels(split, samples[0])
-        entries += found
-    return entries
 
 
 def image_of(sample: Sample) -> Path:

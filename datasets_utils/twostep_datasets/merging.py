@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from twostep.base.dataset import Dataset
-from twostep.base.labels import Row
 from twostep.base.yamlfile import write_yaml
 from twostep_datasets.groups import Grouping, Groups
-from twostep_datasets.inputs import Data, Entry, Location, Progress, quietly, read_entries, require
-from twostep_datasets.output import building, write_entries, write_lines
+from twostep_datasets.inputs import Data, Location, Progress, quietly, read_entries, require
+from twostep_datasets.output import YoloWriter, building, format_rows, write_lines
 
 _MODELS_HELP = """\
 The second stage: an entry for each group, under the id that classes.yml maps the group to.
@@ -33,12 +32,10 @@ def merge(
     grouping = Grouping.of(dataset.names, {single_class: dataset.names} if single_class else groups)
     merged_ids = grouping.merged_ids
     with building(out, dataset) as folder:
-        entries = read_entries(dataset, progress)
-        merged = (
-            Entry(split, sample, [Row(row.line, merged_ids[row.class_id], *row[2:]) for row in rows])
-            for split, sample, rows in progress(entries, "Writing", len(entries))
-        )
-        write_entries(folder, merged, dataset, grouping.merged_names)
+        writer = YoloWriter(folder, dataset)
+        for split, sample, rows in read_entries(dataset, progress):
+            writer.add(split, sample.name, format_rows(rows, merged_ids), sample.image)
+        writer.finish(grouping.merged_names)
         write_lines(folder / "classes.txt", grouping.merged_names)
         write_yaml(folder / "classes.yml", grouping.as_classes_file())
         _write_models_template(folder / "models.yml", grouping)

@@ -51,7 +51,7 @@ def _folders_of(source: Dataset | Path) -> list[Path]:
     return [*places, source.root] if holds_images else places
 
 
-def link(source: Path, target: Path) -> None:
+def link(source: Path, target: Location) -> None:
     """A hard link, which outlives its source; across disks, a symbolic one."""
     source = source.resolve() if source.is_symlink() else source
     try:
@@ -59,7 +59,7 @@ def link(source: Path, target: Path) -> None:
     except FileExistsError:
         raise
     except OSError:
-        target.symlink_to(source.absolute())
+        Path(target).symlink_to(source.absolute())
 
 
 class YoloWriter:
@@ -75,9 +75,9 @@ class YoloWriter:
     def add(self, split: str, name: str, labels: str, image: Path | bytes | None) -> None:
         """Write one image's labels, and link its file or store its bytes."""
         self._used.add(split)
-        self._place("labels", split, f"{name.rpartition('.')[0]}.txt").write_bytes(labels.encode())
+        _store(self._place("labels", split, f"{name.rpartition('.')[0]}.txt"), labels.encode())
         if isinstance(image, bytes):
-            self._place("images", split, name).write_bytes(image)
+            _store(self._place("images", split, name), image)
         elif image:
             link(image, self._place("images", split, name))
 
@@ -86,12 +86,18 @@ class YoloWriter:
         transform = {"transform": self.transform} if self.transform else {}
         write_yaml(self.root / "data.yaml", {**folders, **transform, "nc": len(names), "names": list(names)})
 
-    def _place(self, kind: str, split: str, name: str) -> Path:
-        relative = f"{kind}/{self._folders[split]}/{name}"
-        if (folder := relative.rpartition("/")[0]) not in self._made:
-            (self.root / folder).mkdir(parents=True, exist_ok=True)
+    def _place(self, kind: str, split: str, name: str) -> str:
+        """As text, since making a `Path` takes longer than writing a label file."""
+        place = f"{self.root}/{kind}/{self._folders[split]}/{name}"
+        if (folder := place.rpartition("/")[0]) not in self._made:
+            Path(folder).mkdir(parents=True, exist_ok=True)
             self._made.add(folder)
-        return self.root / relative
+        return place
+
+
+def _store(place: str, content: bytes) -> None:
+    with open(place, "wb") as file:  # noqa: PTH123
+        file.write(content)
 
 
 def _spelling(split: str, dataset: Dataset | None) -> str:
@@ -100,16 +106,16 @@ def _spelling(split: str, dataset: Dataset | None) -> str:
     return next((part for part in parts if SPLIT_SPELLINGS.get(part) == split), split)
 
 
-def format_rows(rows: Iterable[Row]) -> str:
-    return "".join(f"{row.class_id} {row.geometry}\n" for row in rows)
+def format_rows(rows: Iterable[Row], new_ids: Sequence[int] = ()) -> str:
+    return "".join([f"{new_ids[row.class_id] if new_ids else row.class_id} {row.geometry}\n" for row in rows])
 
 
-def write_entries(root: Path, entries: Iterable[Entry], like: Dataset, names: Sequence[str] = ()) -> None:
-    """A dataset of linked images and unchanged rows, with the classes of `like` unless others are named."""
+def write_entries(root: Path, entries: Iterable[Entry], like: Dataset) -> None:
+    """A dataset of linked images and unchanged rows, with the classes of `like`."""
     writer = YoloWriter(root, like)
     for split, sample, rows in entries:
         writer.add(split, sample.name, format_rows(rows), sample.image)
-    writer.finish(names or like.names)
+    writer.finish(like.names)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

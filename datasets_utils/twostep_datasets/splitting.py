@@ -37,7 +37,7 @@ def split(
     require(seed >= 0, "the seed cannot be negative")
     shares = {name: ratio / sum(ratios) for name, ratio in zip(SPLITS, ratios, strict=False) if ratio}
     with building(out, dataset) as folder:
-        entries = read_entries(dataset, progress)
+        entries = list(read_entries(dataset, progress))
         families = _families(entries, related, progress)
         places = _deal([[entries[one] for one in family] for family in families], list(shares.values()), seed)
         entries = _with_distinct_names(entries)

@@ -47,7 +47,7 @@ def dedupe(
     dataset = Dataset.load(data)
     preferred = [class_id(one, dataset.names) for one in classes or ()]
     with building(out, dataset) as folder:
-        entries = read_entries(dataset, progress)
+        entries = list(read_entries(dataset, progress))
         kept = [entry._replace(rows=_without_doubles(entry.rows, preferred, iou_thres)) for entry in entries]
         write_entries(folder, progress(kept, "Writing", len(kept)), dataset)
     return Thinned(_boxes(entries, dataset.names), _boxes(kept, dataset.names))
@@ -85,7 +85,7 @@ def downsample(
     )
     spare = set(class_ids(classes, dataset.names))
     with building(out, dataset) as folder:
-        entries = read_entries(dataset, progress)
+        entries = list(read_entries(dataset, progress))
         train = [entry for entry in entries if entry.split == "train"]
         left = Counter(row.class_id for entry in train for row in entry.rows)
         floor = boxes or np.median(list(left.values()))

@@ -106,17 +106,19 @@ class Dataset:
         if split not in self.sources:
             absent = f"{self.root}: has no '{split}' split, only {listing(self.splits)}"
             raise TwostepError(self.missing.get(split, absent))
-        found = [part for source in self.sources[split] for part in self._contents(source)]
-        if not any(names for _, _, names in found):
+        found = [part for source in self.sources[split] for part in self._contents(source) if part[1]]
+        if not found:
             raise TwostepError(f"{listing(self.sources[split])}: no images in the {split} split")
-        common = os.path.commonpath([folder for folder, _, _ in found])
+        common = os.path.commonpath([folder for folder, _ in found])
         samples = {}
-        for folder, has_images, names in found:
-            label_folder, within = _label_folder(folder), folder.relative_to(common).as_posix()
-            for name in names:
-                label = label_folder / f"{name.rpartition('.')[0]}.txt"
-                full_name = name if within == "." else f"{within}/{name}"
-                samples[full_name] = Sample(full_name, folder / name if has_images else None, label)
+        for folder, files in found:
+            labels, within = (
+                _label_folder(folder),
+                f"{folder.relative_to(common).as_posix()}/".removeprefix("./"),
+            )
+            for inner, image in files.items():
+                name = within + inner
+                samples[name] = Sample(name, image, labels / f"{inner.rpartition('.')[0]}.txt")
         return [samples[name] for name in sorted(samples)]
 
     def labelled(self, split: str) -> list[tuple[Sample, Labels]]:
@@ -131,20 +133,20 @@ class Dataset:
         folders = {_label_folder(source) for sources in self.sources.values() for source in sources}
         return sorted({path for folder in folders for path in _find_label_files(folder)})
 
-    def _contents(self, source: Path) -> Iterator[tuple[Path, bool, list[str]]]:
-        """Image folders, whether each holds images or stands for labels alone, and the names in it."""
+    def _contents(self, source: Path) -> Iterator[tuple[Path, Mapping[str, Path | None]]]:
+        """Image folders, each with its images by name; with no images, the names of its label files."""
         if source.is_file():
             for entry in read_lines(source):
                 try:
                     image = _locate(entry, (source.parent, self.root))
                 except FileNotFoundError as tried:
                     raise TwostepError(f"{source}: '{entry}' not found; tried {tried}") from None
-                yield image.parent, True, [image.name]
+                yield image.parent, {image.name: image}
         elif source.is_dir() and (images := find_images(source)):
-            yield source, True, _names_within(source, images)
+            yield source, _by_name(source, images)
         else:
             folder = _label_folder(source)
-            yield source, False, _names_within(folder, _find_label_files(folder))
+            yield source, dict.fromkeys(_by_name(folder, _find_label_files(folder)))
 
 
 def no_labels(split: str, first: Sample) -> TwostepError:
@@ -188,9 +190,9 @@ def _portable(entry: str) -> str:
     return entry.replace("\\", "/")
 
 
-def _names_within(folder: Path, paths: list[Path]) -> list[str]:
+def _by_name(folder: Path, paths: list[Path]) -> dict[str, Path]:
     start = len(folder.as_posix()) + 1  # far quicker than `relative_to`
-    return [path.as_posix()[start:] for path in paths]
+    return {path.as_posix()[start:]: path for path in paths}
 
 
 def _label_folder(images: Path) -> Path:

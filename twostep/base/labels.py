@@ -34,10 +34,10 @@ class Labels:
 
     @classmethod
     def from_rows(cls, rows: Sequence[Row]) -> Self:
-        corners = [row.xyxy for row in rows]
-        xyxy = np.array(corners, np.float64).reshape(-1, 4)
-        clipped = sum(min(box) < -_ROUNDING or max(box) > 1 + _ROUNDING for box in corners)
-        return cls(np.array([row.class_id for row in rows], np.int64), xyxy.clip(0.0, 1.0), clipped)
+        xyxy = np.array([row.xyxy for row in rows], np.float64).reshape(-1, 4)
+        inside = xyxy.clip(0.0, 1.0)
+        clipped = int(np.count_nonzero((abs(xyxy - inside) > _ROUNDING).any(axis=1)))
+        return cls(np.array([row.class_id for row in rows], np.int64), inside, clipped)
 
     def __len__(self) -> int:
         return len(self.class_id)
@@ -52,10 +52,14 @@ def read_labels(path: Path, class_count: int) -> Labels:
 
 
 def read_rows(path: Path, class_count: int) -> list[Row]:
-    if not (path.exists() or path.is_symlink()):  # a broken link is a lost file, not an empty image
+    try:
+        text = read_text(path)
+    except TwostepError:
+        if path.exists() or path.is_symlink():  # a broken link is a lost file, not an empty image
+            raise
         return []
     rows = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         if any(fields := split_row(line)):
             try:
                 rows.append(Row(number, *_parse(fields, class_count), " ".join(fields[1:])))

@@ -54,7 +54,8 @@ def recognise(source: Source) -> str:
     if "corners" in found:  # such rows often lie where YOLO's would, and pixels cannot be YOLO's
         found.pop("yolo", None)
     if not found:
-        raise TwostepError(f"{source.path}: no annotations in a known format ({listing(READERS)})")
+        hint = f"; a CSV needs the columns {listing(tf_csv.COLUMNS)}" if any(source.files(".csv")) else ""
+        raise TwostepError(f"{source.path}: no annotations in a known format ({listing(READERS)}){hint}")
     if len(found) > 1:
         examples = listing(f"{name} ({path.name})" for name, path in found.items())
         raise TwostepError(f"{source.path}: holds several formats: {examples}; choose one with --from")

@@ -19,8 +19,8 @@ class _ById(dict[str, str]):
     """One file's values; it is empty if the file is absent, and names the file if an id is."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        for line in read_lines(path) if path.is_file() else ():
+        self._path, self.exists = path, path.is_file()
+        for line in read_lines(path) if self.exists else ():
             key, *value = line.split(maxsplit=1)
             if key in self or not value:
                 raise TwostepError(f"{path}: expected one line of 'id value' for the id {key[:40]}")
@@ -41,12 +41,12 @@ def read(source: Source) -> Annotations:
         for key in images | boxes:
             if len(box := numbers(boxes[key].split(), f"{path}, id {key}")) != 4:
                 raise TwostepError(f"{path}, id {key}: expected 'id x y width height'")
-            if splits and splits[key] not in _SPLITS:
+            if splits.exists and splits[key] not in _SPLITS:
                 raise TwostepError(f"{path.with_name('train_test_split.txt')}, id {key}: expected 1 or 0")
             x, y, width, height = box
             # Many copies lack the file of labels; the folders are named after the classes.
-            name = classes[labels[key]] if labels else Path(images[key]).parent.name
-            split = _SPLITS[splits[key]] if splits else None
+            name = classes[labels[key]] if labels.exists else Path(images[key]).parent.name
+            split = _SPLITS[splits[key]] if splits.exists else None
             found.records.append(
                 Record(path, images[key], [Box(name, (x, y, x + width, y + height))], split=split)
             )

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import AliasPath, Field
 
 from twostep.base.yamlfile import validated
-from twostep_datasets.formats.source import NOT_BOXES, Annotations, Box, Lenient, Record, Source
+from twostep_datasets.formats.source import Annotations, Box, Lenient, Record, Source
 
 
 class _Point(Lenient):
@@ -43,8 +43,8 @@ def read(source: Source) -> Annotations:
             path, item.filename, [], (item.width or 0, item.height or 0), source.split_of(path.parent)
         )
         for place, annotation in enumerate(item.annotations):
-            if annotation.get("type") != "box":
-                found.left_out[NOT_BOXES] += 1
+            if str(annotation.get("type")).strip().lower() != "box":
+                found.left_out[f"annotations of the type '{annotation.get('type')}'"] += 1
             elif (box := validated(_Box, annotation, f"{path}: annotations: {place}")).angle:
                 found.left_out["rotated boxes"] += 1
             else:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from twostep_datasets.formats.finder import ImageFinder
 
 NOT_BOXES = "annotations that are not boxes"
 CROWDS = "crowd or group-of boxes"
+
+_TITLE_ROWS = 10  # that may stand above a table's header
 
 
 class Box(NamedTuple):
@@ -149,9 +152,9 @@ def table(path: Path, columns: Collection[str]) -> Iterator[tuple[str, dict[str,
     """Each row's place and its cells by lower-case heading, or None if the file lacks one of `columns`."""
     for delimiter in ",;\t":
         rows = csv_rows(path, delimiter)
-        header = [cell.lower() for cell in next(rows, (0, []))[1]]
-        if set(columns) <= set(header):
-            return _by_heading(path, header, rows)
+        for _, cells in islice(rows, _TITLE_ROWS + 1):
+            if set(columns) <= set(header := [cell.lower() for cell in cells]):
+                return _by_heading(path, header, rows)
     return None
 
 

@@ -8,18 +8,18 @@ from twostep_datasets.formats.source import Annotations, Box, Record, Source, nu
 from twostep_datasets.output import FORMULA_SIGNS, write_csv, write_lines
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
-_NEEDED = ("filename", "class", *_SIDES)
+COLUMNS = ("filename", "class", *_SIDES)
 
 
 def files(source: Source) -> Iterator[Path]:
-    return (path for path in source.files(".csv") if table(path, _NEEDED))
+    return (path for path in source.files(".csv") if table(path, COLUMNS))
 
 
 def read(source: Source) -> Annotations:
     found = Annotations(names=source.listed_names())
     for path in files(source):
         records: dict[str, Record] = {}
-        for where, row in table(path, _NEEDED) or ():
+        for where, row in table(path, COLUMNS) or ():
             if (name := _as_typed(row["filename"])) not in records:
                 width, height = numbers([row.get("width") or "0", row.get("height") or "0"], where)
                 records[name] = Record(path, name, [], (width, height), source.split_of(path))
