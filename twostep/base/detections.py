@@ -18,6 +18,7 @@ _COLUMNS = {
     "class_id": np.int64,
     "detector_confidence": np.float32,
     "detector_class_id": np.int64,
+    "track_id": np.int64,
 }
 
 
@@ -32,10 +33,11 @@ class Detections:
     detector_class_id: Indices
     names: Sequence[str] = field(repr=False)
     detector_names: Sequence[str] = field(repr=False)
+    track_id: Indices | None = None
 
     def __post_init__(self) -> None:
-        for name, dtype in _COLUMNS.items():
-            column = np.asarray(getattr(self, name), dtype)
+        for name, values in self._columns().items():
+            column = np.asarray(values, _COLUMNS[name])
             expected = (len(self), 4) if name == "xyxy" else (len(self),)
             if column.shape != expected:
                 raise ValueError(f"{name} has shape {column.shape}, expected {expected}")
@@ -50,13 +52,32 @@ class Detections:
     def empty(cls, names: Sequence[str] = ()) -> Self:
         return cls.from_detector(np.empty((0, 4)), np.empty(0), np.empty(0, int), names)
 
+    @classmethod
+    def from_records(cls, records: Sequence[dict[str, Any]], names: Sequence[str]) -> Self:
+        """The boxes, confidences and classes of a line of `results.jsonl`."""
+        xyxy, confidence, class_id = (
+            np.array([row[key] for row in records]) for key in ("xyxy", "confidence", "class_id")
+        )
+        return cls.from_detector(xyxy.reshape(-1, 4), confidence, class_id, names)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several detections that have the same classes."""
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._columns()
+        }
+        return replace(parts[0], **columns)
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
+
     def __len__(self) -> int:
         return len(self.xyxy)
 
     def __getitem__(self, rows: Any) -> Self:
         if isinstance(rows, int | np.integer):
             rows = [rows]
-        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
     @property
     def class_name(self) -> np.ndarray:
@@ -76,6 +97,8 @@ class Detections:
             "detector_class": self.detector_class,
             "detector_confidence": self.detector_confidence.astype(float).round(4),
         }
+        if self.track_id is not None:
+            columns["track_id"] = self.track_id
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
@@ -85,5 +108,5 @@ class Detections:
 
         data = {name: getattr(self, name) for name in ("class_name", "detector_class", "detector_confidence")}
         return supervision.Detections(
-            self.xyxy, confidence=self.confidence, class_id=self.class_id, data=data
+            self.xyxy, confidence=self.confidence, class_id=self.class_id, tracker_id=self.track_id, data=data
         )

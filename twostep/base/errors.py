@@ -18,7 +18,13 @@ class PluginError(TwostepError):
     """A plugin could not be loaded, raised, or broke its contract."""
 
 
-_EXTRA_MODULES = {"train": "torch", "keras": "tensorflow", "supervision": "supervision"}
+_EXTRA_MODULES = {
+    "train": "torch",
+    "keras": "tensorflow",
+    "supervision": "supervision",
+    "video": "av",
+    "ray": "ray",
+}
 
 
 def require_extra(extra: str, purpose: str) -> None:

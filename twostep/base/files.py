@@ -1,14 +1,19 @@
 """Reading and writing files so that nothing is lost and nothing half-written looks whole."""
 
+import csv
+import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from threading import get_ident
 
 from twostep.base.errors import TwostepError
+
+PARTIAL_PREFIX = ".partial-"
+FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$')
 
@@ -28,11 +33,20 @@ def read_lines(path: Path) -> list[str]:
     return [text for line in read_text(path).splitlines() if (text := line.strip())]
 
 
+def content_digest(path: Path) -> str:
+    """The SHA-256 of a file, or of the files in a folder."""
+    if path.is_dir():
+        parts = (f"{file.relative_to(path)} {content_digest(file)}" for file in sorted(path.iterdir()))
+        return hashlib.sha256(os.fsencode("\n".join(parts))).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which takes `path`'s place once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{get_ident()}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL_PREFIX}{os.getpid()}-{get_ident()}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
@@ -46,6 +60,20 @@ def write_file(path: Path, content: str | bytes | memoryview) -> None:
     """Write a whole file or none of it, making its folders."""
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows(
+            [f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_SIGNS) else cell for cell in row]
+            for row in rows
+        )
 
 
 def claim_output_folder(out: Path, *inputs: Path) -> Path:

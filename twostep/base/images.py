@@ -1,7 +1,7 @@
 """The one place where images are found, decoded and encoded. Pixels are always upright uint8 RGB."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -35,7 +35,9 @@ def is_image_name(name: str) -> bool:
     return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
 
 
-def find_images(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
+def find_images(
+    folder: Path, skip: Collection[Path] = (), wanted: Callable[[str], bool] = is_image_name
+) -> list[Path]:
     """Every image under a folder, sorted, leaving out hidden folders and those in `skip`."""
     skipped = {path.resolve() for path in skip}
 
@@ -47,7 +49,7 @@ def find_images(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
             if entry.is_dir():
                 if not entry.name.startswith("."):
                     yield from walk(current / entry.name, ancestors | {real})
-            elif is_image_name(entry.name):
+            elif wanted(entry.name):
                 yield current / entry.name
 
     return list(walk(folder, frozenset()))

@@ -53,6 +53,9 @@ def add_model_flags(parser: argparse.ArgumentParser, defaults: Selection, severa
         metavar="N",
         help="most boxes an image (default: %(default)s)",
     )
+    boxes(
+        "--tile", type=int, metavar="PX", help="for huge images: also look at overlapping tiles of this size"
+    )
     boxes("--augment", action="store_true", help="detect at several scales, and mirrored")
 
     hardware = parser.add_argument_group("hardware").add_argument
@@ -75,7 +78,7 @@ def add_run_folder_flags(group: Any, project: str) -> None:
 
 def load_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords for `Pipeline.load`, apart from the weights."""
-    keys = "score detector img_size conf_thres iou_thres agnostic_nms nms max_det augment"
+    keys = "score detector img_size conf_thres iou_thres agnostic_nms nms max_det augment tile"
     keys += " device precision engine threads"
     return {key: getattr(args, key) for key in keys.split()} | {
         "second_stage": args.second_stage or args.two_step

@@ -11,6 +11,7 @@ exit status: 0 all done, 1 done but some images failed, 2 could not start or fin
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from twostep.base.dataset import SPLIT_SPELLINGS, Dataset
 from twostep.base.files import claim_run_folder
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     dataset = Dataset.load(args.data)
     agnostic = args.agnostic_nms or args.single_cls
     ranking = Selection(args.conf_thres, args.iou_thres, agnostic, args.nms, args.max_det, not agnostic)
-    settings = load_settings(args) | {
+    settings: dict[str, Any] = load_settings(args) | {
         "conf_thres": max(args.operating_conf, args.conf_thres),
         "iou_thres": min(Selection.iou_thres, args.iou_thres),
         "agnostic_nms": agnostic,
@@ -77,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
         for pipeline, title in zip(pipelines, titles, strict=True):
             align(pipeline, title, dataset.names)
 
-    options = {"ranking": ranking, "single_class": args.single_cls, "progress": with_progress}
+    options: dict[str, Any] = {"ranking": ranking, "single_class": args.single_cls, "progress": with_progress}
     evaluations = [
         evaluate(pipeline, dataset, args.task, title=title, **options)
         for pipeline, title in zip(pipelines, titles, strict=True)

@@ -12,7 +12,7 @@ from twostep.detectors import Candidates
 
 OVERLAPS: dict[str, boxes.Overlap] = {"iou": boxes.iou, "diou": boxes.distance_iou}
 
-_MAX_CANDIDATES = 30_000
+_CANDIDATES_A_BOX = 100  # bounds the work of NMS when thresholds are low
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Selection:
         else:
             row = np.flatnonzero(scores.max(axis=1) > self.conf_thres)
             class_id = scores[row].argmax(axis=1)
-        order = np.argsort(-scores[row, class_id], kind="stable")[:_MAX_CANDIDATES]
+        order = np.argsort(-scores[row, class_id], kind="stable")[
+            : _CANDIDATES_A_BOX * max(self.max_det, 300)
+        ]
         row, class_id = row[order], class_id[order]
         return Detections.from_detector(xyxy[row], scores[row, class_id], class_id, names)
 

@@ -32,6 +32,7 @@ class YoloDetector:
     decode: Callable[[Sequence[Floats], float], Candidates] | None = None
     """Reads the outputs of a network that does not give the raw grids of the card's heads."""
     suppressed: bool = False
+    files: Sequence[Path] = ()
 
     @property
     def names(self) -> Sequence[str]:
@@ -97,7 +98,9 @@ def load_network(
         from twostep.networks.torch_network import TorchNetwork
 
         network = read()
-        return YoloDetector(TorchEngine(TorchNetwork.from_network(network), runtime), network.card, img_size)
+        return YoloDetector(
+            TorchEngine(TorchNetwork.from_network(network), runtime), network.card, img_size, files=files
+        )
 
     from twostep.engines.openvino import OpenVinoEngine, metadata_of, read_model
 
@@ -110,4 +113,4 @@ def load_network(
     model = read_model(converted)
     if (card := read_card(DetectorCard, metadata_of(model), converted)) is None:
         raise TwostepError(f"{converted}: this cached model is damaged; delete it")
-    return YoloDetector(OpenVinoEngine(model, runtime), card, img_size)
+    return YoloDetector(OpenVinoEngine(model, runtime), card, img_size, files=files)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
-from twostep.base.files import replacing
+from twostep.base.files import content_digest, replacing
 
 # Raise this when a conversion's output changes, so that older entries are not used.
 _REVISION = 1
@@ -31,13 +31,8 @@ def _temporary_folder() -> TemporaryDirectory[str]:
 
 def cached_onnx(sources: Iterable[Path | str], write: Callable[[Path], object]) -> Path:
     """The ONNX file made from these files' contents and these settings; `write` makes it the first time."""
-    digest = hashlib.sha256(str(_REVISION).encode())
-    for source in sources:
-        if isinstance(source, Path):
-            with source.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        else:
-            digest.update(hashlib.sha256(source.encode()).digest())
+    parts = [content_digest(source) if isinstance(source, Path) else source for source in sources]
+    digest = hashlib.sha256(repr([_REVISION, *parts]).encode())
     path = cache_folder() / f"{digest.hexdigest()[:32]}.onnx"
     if not path.is_file():
         with replacing(path) as partial:

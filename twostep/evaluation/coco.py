@@ -16,7 +16,7 @@ from twostep.base.detections import Detections
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)
 SIZES = {"all": (0, np.inf), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
-MAX_PER_CLASS = 100
+MAX_PER_CLASS = 100  # predictions of one class that count in one image
 
 _MISS, _HIT, _IGNORED = 0, 1, 2
 
@@ -46,16 +46,24 @@ def _mean(values: Floats) -> float:
     return float(np.nanmean(values)) if not np.isnan(values).all() else float("nan")
 
 
-def mean_ap(truths: Sequence[Truth], predictions: Sequence[Detections], class_count: int) -> Scores:
-    return Matches(truths, predictions, class_count).scores()
+def mean_ap(
+    truths: Sequence[Truth], predictions: Sequence[Detections], class_count: int, limit: float = MAX_PER_CLASS
+) -> Scores:
+    return Matches(truths, predictions, class_count, limit).scores()
 
 
 class Matches:
     """Every prediction judged at each IoU threshold and for each object size, ranked within its class."""
 
-    def __init__(self, truths: Sequence[Truth], predictions: Sequence[Detections], class_count: int) -> None:
+    def __init__(
+        self,
+        truths: Sequence[Truth],
+        predictions: Sequence[Detections],
+        class_count: int,
+        limit: float = MAX_PER_CLASS,
+    ) -> None:
         self.class_count, self.image_count = class_count, len(truths)
-        judged = [_judge(truth, found) for truth, found in zip(truths, predictions, strict=True)]
+        judged = [_judge(truth, found, limit) for truth, found in zip(truths, predictions, strict=True)]
         class_id, confidence, outcome = map(np.concatenate, zip(*judged, strict=True))
         image = np.repeat(np.arange(len(truths)), [len(columns[0]) for columns in judged])
         order = np.lexsort((-confidence, class_id))
@@ -106,11 +114,11 @@ def _fits_sizes(xyxy: Floats) -> np.ndarray:
     return np.array([(low <= areas) & (areas <= high) for low, high in SIZES.values()])
 
 
-def _judge(truth: Truth, found: Detections) -> tuple[Indices, Floats, np.ndarray]:
+def _judge(truth: Truth, found: Detections, limit: float) -> tuple[Indices, Floats, np.ndarray]:
     """The class, confidence and `(sizes, IoU thresholds)` outcomes of one image's predictions."""
     order = np.lexsort((-found.confidence, found.class_id))
     rank = np.arange(len(order)) - np.searchsorted(found.class_id[order], found.class_id[order])
-    order = order[rank < MAX_PER_CLASS]
+    order = order[rank < limit]
     xyxy, class_id = found.xyxy[order].astype(np.float64), found.class_id[order]
     unmatched = np.where(_fits_sizes(xyxy).T, _MISS, _IGNORED).astype(np.int8)
     outcome = np.repeat(unmatched[:, :, None], len(IOU_THRESHOLDS), axis=2)

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from twostep.base.errors import TwostepError
+from twostep.base.inputs import Input
 from twostep.evaluation.run import Evaluation
-from twostep.pipeline.sources import Input
 
 DRAWS = 1000
 

@@ -11,14 +11,14 @@ import numpy as np
 from twostep.base.dataset import Dataset
 from twostep.base.detections import Detections
 from twostep.base.errors import TwostepError
+from twostep.base.inputs import Input
 from twostep.base.labels import Labels
 from twostep.detectors.selection import Selection
 from twostep.evaluation.ceiling import PerfectClassifier
 from twostep.evaluation.classes import Alignment, align, as_one_class
-from twostep.evaluation.coco import Matches, Scores, Truth, mean_ap
+from twostep.evaluation.coco import MAX_PER_CLASS, Matches, Scores, Truth, mean_ap
 from twostep.evaluation.operating_point import OperatingPoint, judge
 from twostep.pipeline import Pipeline
-from twostep.pipeline.sources import Input
 from twostep.pipeline.tally import Tally
 
 RANKING = Selection(conf_thres=0.001, iou_thres=0.65, max_det=300, every_class=True)
@@ -96,7 +96,8 @@ def evaluate(
     total = round(1000 * (perf_counter() - start) / len(labelled), 2)
 
     count = len(alignment.names)
-    matches = Matches(truths, ranked, count)
+    limit = np.inf if pipeline.first_stage.tile else MAX_PER_CLASS  # a survey image holds more
+    matches = Matches(truths, ranked, count, limit)
     return Evaluation(
         title=title,
         pipeline=pipeline,
@@ -108,7 +109,7 @@ def evaluate(
         matches=matches,
         scores=matches.scores(),
         operating=judge(truths, detections, count),
-        ceiling=mean_ap(truths, ideal, count) if ideal else None,
+        ceiling=mean_ap(truths, ideal, count, limit) if ideal else None,
         ranking=ranking,
         milliseconds=tally.stage_milliseconds() | {"total": total},
         failures=failures,

@@ -8,6 +8,7 @@ import numpy as np
 
 from twostep.base.boxes import Floats, Indices
 from twostep.base.crops import cut_crops
+from twostep.base.errors import ImageError, PluginError
 from twostep.base.images import Pixels
 from twostep.pipeline.steps import View
 
@@ -16,6 +17,8 @@ _Box = tuple[int, tuple[float, ...]]  # an image's number in the batch, and corn
 
 class Answers:
     def __init__(self, images: Sequence[Pixels]) -> None:
+        self.failures: dict[int, str] = {}
+        """The images on which a plugin failed. Their answers are zeros."""
         self._images = images
         self._known: dict[View, dict[_Box, Floats]] = defaultdict(dict)
 
@@ -26,12 +29,31 @@ class Answers:
         new = [box for box in dict.fromkeys(boxes) if box not in known]
         for start in range(0, len(new), batch_size):
             batch = new[start : start + batch_size]
-            known.update(zip(batch, view.classifier.predict(self._cut(view, batch)), strict=True))
-        return np.array([known[box] for box in boxes])
+            by_image = [list(run) for _, run in groupby(batch, key=lambda box: box[0])]
+            try:
+                known.update(zip(batch, self._predict(view, by_image), strict=True))
+                view.classifier.fuse.reset()
+            except PluginError:
+                self._find_culprits(view, by_image)
+        nothing = np.zeros(view.classifier.outputs, np.float32)
+        return np.array([known.get(box, nothing) for box in boxes])
 
-    def _cut(self, view: View, boxes: Sequence[_Box]) -> Pixels:
-        parts = [
-            cut_crops(self._images[image], np.array([corners for _, corners in run]), view.size, view.style)
-            for image, run in groupby(boxes, key=lambda box: box[0])
+    def _find_culprits(self, view: View, by_image: list[list[_Box]]) -> None:
+        """Try each image alone, so that none fails for the company that it happened to have."""
+        for boxes in by_image:
+            if (image := boxes[0][0]) in self.failures:
+                continue
+            try:
+                with view.classifier.fuse.one_image():
+                    self._known[view].update(zip(boxes, self._predict(view, [boxes]), strict=True))
+            except ImageError as error:
+                self.failures[image] = str(error)
+
+    def _predict(self, view: View, by_image: list[list[_Box]]) -> Floats:
+        crops = [
+            cut_crops(
+                self._images[boxes[0][0]], np.array([corners for _, corners in boxes]), view.size, view.style
+            )
+            for boxes in by_image
         ]
-        return np.concatenate(parts)
+        return view.classifier.predict(np.concatenate(crops))

@@ -11,6 +11,7 @@ from twostep.base.crops import CropStyle
 from twostep.base.errors import PluginError, blaming
 from twostep.base.images import Pixels
 from twostep.base.probability import sigmoid, softmax
+from twostep.pipeline.fuse import Fuse
 
 DEFAULT_INPUT_SIZE = (224, 224)
 
@@ -21,10 +22,12 @@ class Classifier:
     """Calls the plugin from one thread at a time, checks each answer, and names the plugin in any error."""
 
     def __init__(self, plugin: Any, title: str, logits: bool = False) -> None:
-        self.title = title
+        self.title, self.fuse = title, Fuse()
+        self.outputs = 0
+        """How many probabilities a crop gets; known after the first answer."""
+        self._columns = 0
         self._plugin, self._logits = plugin, logits
         self._lock = threading.Lock()
-        self._outputs: int | None = None
         if not callable(getattr(plugin, "predict", None)):
             raise PluginError(f"{title}: has no predict(crops) method")
         with blaming(title, "its labels, input_size or crop cannot be used", PluginError):
@@ -50,17 +53,17 @@ class Classifier:
         if answer.ndim == 1:
             answer = answer[:, None]
         is_table = answer.ndim == 2 and answer.size and len(answer) == len(crops)
-        if not is_table or self._outputs not in (None, answer.shape[1]):
-            expected = f"({len(crops)}, {self._outputs or 'K'})"
+        if not is_table or self._columns not in (0, answer.shape[1]):
+            expected = f"({len(crops)}, {self._columns or 'K'})"
             raise PluginError(f"{self.title}: answered with shape {answer.shape}, not {expected}")
-        self._outputs = answer.shape[1]
+        self._columns, self.outputs = answer.shape[1], max(answer.shape[1], 2)
         if not np.isfinite(answer).all():
             raise PluginError(f"{self.title}: answered with NaN or infinity")
         if self._logits:
             answer = sigmoid(answer) if answer.shape[1] == 1 else softmax(answer)
         elif answer.min() < -_ROUNDING or answer.max() > 1 + _ROUNDING:
             raise PluginError(
-                f"{self.title}: answered with values from {answer.min():.3g} to {answer.max():.3g}, which are "
+                f"{self.title}: answered with values from {answer.min():.3g} to {answer.max():.3g}, "
                 "not probabilities; if they are logits, add 'logits: true' to its entry"
             )
         answer = answer.clip(0, 1)

@@ -1,7 +1,10 @@
 """The first stage: a detector plugin, held to its contract."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,38 +12,55 @@ import numpy as np
 
 from twostep.base.boxes import area, clip
 from twostep.base.errors import PluginError, TwostepError, blaming
+from twostep.base.images import Pixels
 from twostep.config.locations import locate_detector
 from twostep.detectors import Candidates, Frame
 from twostep.detectors.augmented import AugmentedDetector
+from twostep.detectors.selection import Selection
+from twostep.detectors.tiled import detect_tiled, tile_windows
 from twostep.engines.runtime import Runtime
+from twostep.pipeline.fuse import Fuse
 from twostep.registry import DETECTORS
 
 IMG_SIZES = range(32, 8193)
 
 
 class FirstStage:
-    def __init__(self, detector: Any, title: str) -> None:
-        self.title, self._detector = title, detector
-        with blaming(title, "needs names and a detect(frame, threshold) method", PluginError):
+    def __init__(
+        self, detector: Any, title: str, files: Sequence[Path] = (), tile: int | None = None
+    ) -> None:
+        self.files, self.tile, self.title = files, tile, title
+        self._detector, self._fuse = detector, Fuse()
+        with blaming(self.title, "needs names and a detect(frame, threshold) method", PluginError):
             self.names, self._detect = tuple(map(str, detector.names)), detector.detect
-        self.suppressed = bool(getattr(detector, "suppressed", False))
+        self.suppressed = bool(getattr(detector, "suppressed", False)) and not tile
         # Looking at the class avoids compiling a model just to learn that it has the property.
         is_concurrent = hasattr(type(detector), "workers") or hasattr(detector, "workers")
         self._turn = nullcontext() if is_concurrent else threading.Lock()
 
     @classmethod
     def load(
-        cls, weights: Path, plugin: str | None, runtime: Runtime, img_size: int | None, augment: bool
+        cls,
+        weights: Path,
+        plugin: str | None,
+        runtime: Runtime,
+        img_size: int | None,
+        augment: bool,
+        tile: int | None,
     ) -> "FirstStage":
-        if img_size is not None and img_size not in IMG_SIZES:
-            raise TwostepError(f"img_size must be from {IMG_SIZES[0]} to {IMG_SIZES[-1]}, not {img_size}")
+        for setting, size in (("img_size", img_size), ("tile", tile)):
+            if size is not None and size not in IMG_SIZES:
+                raise TwostepError(f"{setting} must be from {IMG_SIZES[0]} to {IMG_SIZES[-1]}, not {size}")
         model = weights if plugin else locate_detector(weights, runtime)
         try:
             DETECTORS.factory(plugin := plugin or DETECTORS.default_for(model))
         except PluginError as error:
             raise PluginError(f"{model}: {error}") from error
         detector = DETECTORS.create(plugin, {}, runtime, model=model, img_size=img_size)
-        return cls(AugmentedDetector(detector) if augment else detector, str(model))
+        if tile and plugin == "saved":
+            raise TwostepError(f"{model}: saved detections are for whole images, and cannot be tiled")
+        files = getattr(detector, "files", None) or [model]
+        return cls(AugmentedDetector(detector) if augment else detector, str(model), files, tile)
 
     @property
     def workers(self) -> int:
@@ -52,12 +72,24 @@ class FirstStage:
 
     def for_stream(self) -> "FirstStage":
         return (
-            FirstStage(self._detector.for_stream(), self.title)
+            FirstStage(self._detector.for_stream(), self.title, self.files, self.tile)
             if hasattr(self._detector, "for_stream")
             else self
         )
 
+    def with_room_for_tiles(self, selection: Selection, pixels: Pixels) -> Selection:
+        """The limit on boxes is for each tile."""
+        if not self.tile:
+            return selection
+        tiles = len(tile_windows(pixels.shape[1], pixels.shape[0], self.tile))
+        return replace(selection, max_det=selection.max_det * tiles)
+
     def detect(self, frame: Frame, threshold: float) -> Candidates:
+        detect = partial(self._detect_whole, threshold=threshold)
+        with self._fuse.one_image():
+            return detect_tiled(detect, frame, self.tile) if self.tile else detect(frame)
+
+    def _detect_whole(self, frame: Frame, threshold: float) -> Candidates:
         with self._turn, blaming(self.title, f"the detector failed on {frame.name}", PluginError):
             xyxy, scores = (np.asarray(column, np.float32) for column in self._detect(frame, threshold))
         if not xyxy.size:

@@ -21,14 +21,6 @@ SCORES = ("product", "detector")
 _LEAST_RANKED_PROBABILITY = 1e-4
 
 
-class _Boxes(NamedTuple):
-    """The detections of several images, end to end."""
-
-    image: Indices
-    xyxy: Floats
-    confidence: Floats
-
-
 class _Guesses(NamedTuple):
     """What boxes may be: one row for each, or one for each class that a box may be."""
 
@@ -52,35 +44,30 @@ class SecondStage:
 
     def classify(self, found: Sequence[Detections], answers: Answers, every_class: bool) -> list[Detections]:
         """Name the boxes of each of `answers`' images, under the best class or under each that it may be."""
-        counts = [len(detections) for detections in found]
-        xyxy, confidence, merged_id = (
-            np.concatenate([getattr(detections, column) for detections in found])
-            for column in ("xyxy", "confidence", "class_id")
-        )
-        boxes = _Boxes(np.repeat(np.arange(len(found)), counts), xyxy, confidence)
-        total = len(xyxy)
+        boxes = Detections.concatenate(found)
+        image = np.repeat(np.arange(len(found)), [len(detections) for detections in found])
+        total = len(boxes)
         guesses = _Guesses(
-            np.arange(total), self._starting_keys[merged_id], np.ones(total), np.zeros(total, bool)
+            np.arange(total), self._starting_keys[boxes.class_id], np.ones(total), np.zeros(total, bool)
         )
         for step in self.steps:
             # Under the detector's score a box's other classes would tie with its best.
-            guesses = _apply(step, guesses, boxes, answers, every_class and self.score == "product")
+            guesses = _apply(step, guesses, boxes, image, answers, every_class and self.score == "product")
 
-        box = guesses.box
-        class_id = np.where(guesses.classified, guesses.key, self.naming.unclassified[merged_id[box]])
-        score = confidence[box] * (guesses.probability if self.score == "product" else 1)
+        kept, image = boxes[guesses.box], image[guesses.box]
         named = replace(
-            Detections.from_detector(xyxy[box], confidence[box], merged_id[box], self.merging.merged_names),
-            confidence=score,
-            class_id=class_id,
+            kept,
+            confidence=kept.confidence * (guesses.probability if self.score == "product" else 1),
+            class_id=np.where(guesses.classified, guesses.key, self.naming.unclassified[kept.class_id]),
             names=self.naming.names,
         )
-        order = np.lexsort((box, -named.confidence, boxes.image[box]))
-        starts = np.searchsorted(boxes.image[box][order], np.arange(1, len(found)))
-        return [named[rows] for rows in np.split(order, starts)]
+        order = np.lexsort((guesses.box, -named.confidence, image))
+        return [named[rows] for rows in np.split(order, np.searchsorted(image[order], range(1, len(found))))]
 
 
-def _apply(step: Step, guesses: _Guesses, boxes: _Boxes, answers: Answers, every_class: bool) -> _Guesses:
+def _apply(
+    step: Step, guesses: _Guesses, boxes: Detections, image: Indices, answers: Answers, every_class: bool
+) -> _Guesses:
     entry, route = step.entry, step.route
     xyxy = boxes.xyxy[guesses.box]
     seen = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1) >= entry.min_size
@@ -91,7 +78,7 @@ def _apply(step: Step, guesses: _Guesses, boxes: _Boxes, answers: Answers, every
         return guesses
 
     asked = guesses.rows(seen)
-    outputs = answers.ask(step.view, boxes.image[asked.box], xyxy[seen], entry.batch_size)
+    outputs = answers.ask(step.view, image[asked.box], xyxy[seen], entry.batch_size)
     shares = np.minimum(outputs @ route.summing, 1)
     best = shares.argmax(axis=1)
     sure = shares.max(axis=1) >= np.float32(entry.threshold)

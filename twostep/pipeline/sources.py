@@ -1,59 +1,108 @@
-"""From what a user names as a source to the images in it."""
+"""From what a user names as a source to the images and frames in it."""
 
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
 
-from twostep.base.errors import TwostepError
+from twostep.base.errors import ImageError, TwostepError, require_extra
 from twostep.base.files import read_lines
-from twostep.base.images import ImageLike, find_images, is_image_name
+from twostep.base.images import ImageLike, as_pixels, find_images, is_image_name
+from twostep.base.inputs import Input, LiveAddress, Moment, is_video_name, without_secrets
+
+Source: TypeAlias = ImageLike | int | Iterable[ImageLike | Input]
+
+_STREAM_URL = re.compile(r"(rtsps?|rtmps?|https?|srt|udp)://", re.IGNORECASE)
 
 
-class Input(NamedTuple):
-    name: str
-    """The path relative to the source folder, or an array's number in the stream."""
-    image: ImageLike
-
-
-Source: TypeAlias = ImageLike | Iterable[ImageLike | Input]
-
-
-def as_inputs(source: Source) -> Iterator[Input]:
-    if isinstance(source, str | os.PathLike):
-        return iter(list_inputs(Path(source)))
+def as_inputs(source: Source, as_video: bool = False) -> Iterable[Input]:
+    """With `as_video`, the arrays and PIL images of an iterable are the frames of one video."""
+    if isinstance(source, str | int | os.PathLike):
+        return list_inputs(str(source))
     if isinstance(source, Image.Image) or (isinstance(source, np.ndarray) and source.ndim < 4):
         source = [source]
-    return (_named(image, number) for number, image in enumerate(source))
+    return (_as_input(image, number, as_video) for number, image in enumerate(source))
 
 
-def _named(image: ImageLike | Input, number: int) -> Input:
+def _as_input(image: ImageLike | Input, number: int, as_video: bool) -> Input:
     if isinstance(image, Input):
         return image
-    return Input(Path(image).as_posix() if isinstance(image, str | os.PathLike) else str(number), image)
+    if isinstance(image, str | os.PathLike):
+        return Input(Path(image).as_posix(), Path(image))
+    name, moment = (
+        ("frames", Moment(number, Fraction(number), Fraction(1))) if as_video else (str(number), None)
+    )
+    try:
+        # Copied now, as the caller may fill the same buffer again before a worker reads it.
+        return Input(name, as_pixels(image).copy(), moment)
+    except ImageError as error:
+        return Input(name, error, moment)
 
 
-def list_inputs(source: Path, skip: Collection[Path] = ()) -> list[Input]:
-    """The images of a file, folder tree, glob or list file, leaving out the folders in `skip`."""
-    source = source.expanduser()
-    if source.is_dir():
-        root, paths = source, find_images(source, skip)
-    elif source.is_file() and source.suffix.lower() == ".txt":
-        root, paths = _read_list(source)
-    elif source.is_file():
-        root, paths = source.parent, [source]
-    elif re.search(r"[*?\[]", str(source)):
-        root, paths = _expand(source, skip)
+def is_live(source: Input) -> bool:
+    return isinstance(source.image, LiveAddress) or bool(source.moment and source.moment.live)
+
+
+def is_video(source: Input) -> bool:
+    return isinstance(source.image, LiveAddress) or (
+        isinstance(source.image, Path) and is_video_name(source.image.name)
+    )
+
+
+def frames_of(inputs: Iterable[Input], stride: int = 1) -> Iterator[Input]:
+    """The inputs, with each video replaced by every `stride`-th of its frames."""
+    if stride < 1:
+        raise TwostepError(f"vid_stride must be at least 1, not {stride}")
+    for source in inputs:
+        if not is_video(source):
+            yield source
+            continue
+        try:
+            require_extra("video", f"{source.name}: reading video")
+        except TwostepError as error:
+            yield Input(source.name, ImageError(str(error)))
+            continue
+        from twostep.video.files import read_frames
+        from twostep.video.live import read_live
+
+        read = read_live if is_live(source) else read_frames
+        yield from read(source.name, str(source.image), stride)
+
+
+def list_inputs(source: str, skip: Collection[Path] = ()) -> list[Input]:
+    """The inputs of a file, folder tree, glob, list file, camera or URL, leaving out the folders in `skip`."""
+    if _STREAM_URL.match(source):
+        inputs = [Input(without_secrets(source), LiveAddress(source))]
+    elif source.isdecimal() and not Path(source).exists():
+        inputs = [Input(f"camera {source}", LiveAddress(source))]
     else:
-        raise TwostepError(f"{source}: no such file or folder")
-    if not paths:
-        raise TwostepError(f"{source}: no images found")
-    depth = len(root.parts)
-    return [Input("/".join(path.parts[depth:]), path) for path in paths]
+        root, paths = _find(Path(source).expanduser(), skip)
+        inputs = [Input("/".join(path.parts[len(root.parts) :]), path) for path in paths]
+    if not inputs:
+        raise TwostepError(f"{source}: no images or videos found")
+    if all(map(is_video, inputs)):
+        require_extra("video", f"{inputs[0].name}: reading video")
+    return inputs
+
+
+def _is_media_name(name: str) -> bool:
+    return is_image_name(name) or is_video_name(name)
+
+
+def _find(source: Path, skip: Collection[Path]) -> tuple[Path, list[Path]]:
+    """The folder that names are relative to, and the files."""
+    if source.is_dir():
+        return source, find_images(source, skip, _is_media_name)
+    if source.is_file():
+        return _read_list(source) if source.suffix.lower() == ".txt" else (source.parent, [source])
+    if re.search(r"[*?\[]", str(source)):
+        return _expand(source, skip)
+    raise TwostepError(f"{source}: no such file or folder")
 
 
 def _read_list(path: Path) -> tuple[Path, list[Path]]:
@@ -89,7 +138,7 @@ def _expand(pattern: Path, skip: Collection[Path]) -> tuple[Path, list[Path]]:
         if is_hidden or any(map(match.resolve().is_relative_to, unwanted)):
             continue
         if match.is_dir():
-            paths += find_images(match, skip)
-        elif is_image_name(match.name):
+            paths += find_images(match, skip, _is_media_name)
+        elif _is_media_name(match.name):
             paths.append(match)
     return root, list(dict.fromkeys(paths))

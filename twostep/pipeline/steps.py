@@ -31,6 +31,8 @@ class Step:
     entry: Entry
     route: Route
     view: View
+    files: list[Path]
+    """The model and label files that the entry names."""
 
 
 def load_steps(folder: Path, merging: Merging, runtime: Runtime) -> list[Step]:
@@ -40,10 +42,9 @@ def load_steps(folder: Path, merging: Merging, runtime: Runtime) -> list[Step]:
     loader, steps = _Loader(folder, runtime), []
     for key, (written, entry) in zip(keys, entries.items(), strict=True):
         where = f"{folder / MODELS_FILE}: {written}"
-        view, labels = loader.load(entry, where)
-        steps.append(
-            Step(entry, read_route(key, entry, labels, merging.names, where, view.classifier.title), view)
-        )
+        view, labels, files = loader.load(entry, where)
+        route = read_route(key, entry, labels, merging.names, where, view.classifier.title)
+        steps.append(Step(entry, route, view, files))
     return steps
 
 
@@ -55,10 +56,11 @@ class _Loader:
         self._classifiers: dict[str, Classifier] = {}
         self._labels: dict[tuple[View, object], list[str]] = {}
 
-    def load(self, entry: Entry, where: str) -> tuple[View, list[str]]:
-        given = entry.labels
+    def load(self, entry: Entry, where: str) -> tuple[View, list[str], list[Path]]:
+        given, files = entry.labels, []
         if isinstance(given, str):
-            given = tuple(read_lines(Path(locate_classifier(given, self._folder, where))))
+            files.append(Path(locate_classifier(given, self._folder, where)))
+            given = tuple(read_lines(files[0]))
         plugin, model = self._plugin_and_model(entry, where)
         try:
             classifier = self._classifier(plugin, model, entry)
@@ -71,7 +73,7 @@ class _Loader:
                 self._labels[view, given] = list(classifier.output_labels(size, given))
         except TwostepError as error:
             raise type(error)(f"{where}: {error}") from error
-        return view, self._labels[view, given]
+        return view, self._labels[view, given], [model, *files] if isinstance(model, Path) else files
 
     def _plugin_and_model(self, entry: Entry, where: str) -> tuple[str, Path | str | None]:
         if entry.model is None:

@@ -78,7 +78,7 @@ def _condensed(confusion: np.ndarray, shown: list[int]) -> np.ndarray:
 def _curves(models: Sequence[Evaluation]) -> list[Curves]:
     """The mean curve, then those of the weakest classes."""
     ap50 = models[-1].scores.ap[:, 0]
-    labelled = sorted(np.flatnonzero(~np.isnan(ap50)), key=lambda index: ap50[index])
+    labelled = sorted(np.flatnonzero(~np.isnan(ap50)).tolist(), key=lambda index: ap50[index])
     precisions = np.array([[each.matches.precision_curve(index) for each in models] for index in labelled])
     titles = ["All classes", *(models[-1].names[index] for index in labelled[:_CURVES])]
     return [

@@ -47,7 +47,10 @@ def annotate(pixels: Pixels, detections: Detections) -> Pixels:
     for box, colour in zip(boxes[::-1], colours[::-1], strict=True):
         _outline(canvas, box, colour, thickness)
     taken = np.zeros((0, 4), int)
-    for box, colour, name, confidence in zip(boxes, colours, rows.class_name, rows.confidence, strict=True):
+    names = rows.class_name.tolist()
+    if rows.track_id is not None:
+        names = [f"#{track} {name}" for track, name in zip(rows.track_id, names, strict=True)]
+    for box, colour, name, confidence in zip(boxes, colours, names, rows.confidence, strict=True):
         # Small objects get small labels, so that a crowd stays visible.
         size = max(
             round(np.clip(max(box[2] - box[0], box[3] - box[1]) / 5, scale / 80, scale / 38)), _SMALLEST_FONT
@@ -97,7 +100,7 @@ def _text(text: str, size: int) -> Pixels:
     return np.asarray(mask)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _font_file(text: str) -> str | None:
     if text.isascii():
         return None

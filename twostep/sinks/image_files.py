@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -23,11 +23,12 @@ class Saving:
     labels: bool = False
     confidence: bool = False
     crops: bool = False
+    on_screen: bool = False
 
 
 def distinct_stems(names: Sequence[str]) -> dict[str, str]:
     """Each name without its suffix, or with it where `1.jpg` and `1.png` would otherwise collide."""
-    stems = {name: str(PurePosixPath(name).with_suffix("")) for name in names}
+    stems = {name: _stem(name) for name in names}
     while True:
         uses = Counter(stem.casefold() for stem in stems.values())
         clashing = [name for name, stem in stems.items() if uses[stem.casefold()] > 1 and stem != name]
@@ -36,46 +37,68 @@ def distinct_stems(names: Sequence[str]) -> dict[str, str]:
         stems |= {name: name for name in clashing}
 
 
+def _stem(name: str) -> str:
+    return name.removesuffix(PurePosixPath(name).suffix)
+
+
 class ImageFiles:
     """Writes under `folder`, mirroring the source tree. `save` may run on several threads."""
 
-    def __init__(
-        self, folder: Path, saving: Saving, images: Sequence[str], class_names: Sequence[str]
-    ) -> None:
-        self._folder, self._saving = folder, saving
-        self._stems = distinct_stems(images) if saving.labels or saving.crops else {}
-        write_file(folder / "classes.txt", "".join(f"{name}\n" for name in class_names))
-        if saving.crops:
-            self._remove_earlier_crops()
+    def __init__(self, folder: Path, saving: Saving, images: Sequence[str]) -> None:
+        self.folder, self.saving = folder, saving
+        stems = distinct_stems(images) if saving.labels or saving.crops else {}
+        self._keep_suffix = {name for name, stem in stems.items() if stem == name}
+
+    def prepare(self, class_names: Sequence[str], to_do: Collection[str]) -> None:
+        if self.saving.labels:
+            write_file(self.folder / "classes.txt", "".join(f"{name}\n" for name in class_names))
+        if self.saving.crops:
+            self._remove_earlier_crops(to_do)
 
     def save(self, result: Result) -> Result:
-        """Write one result's files, and let go of its pixels."""
+        """Write one result's files. Its pixels become the annotated ones, or None if those are not needed."""
         pixels, result.pixels = result.pixels, None
         if pixels is None or result.error:
             return result
         with result.timing("write"):
-            if self._saving.labels:
-                self._save_labels(self._stems[result.image], pixels, result.detections)
-            if self._saving.crops:
-                self._save_crops(self._stems[result.image], pixels, result.detections)
-            if self._saving.pictures:
+            stem = f"{_video_name(result)}/{result.frame:06}" if result.moment else self._stem(result.image)
+            if self.saving.labels:
+                self._save_labels(stem, pixels, result.detections)
+            if self.saving.crops:
+                self._save_crops(stem, pixels, result.detections)
+            if self.saving.pictures or self.saving.on_screen:
+                result.pixels = annotate(pixels, result.detections)
+            if self.saving.pictures and result.pixels is not None and not result.moment:
                 name = result.image if is_image_name(Path(result.image).name) else f"{result.image}.jpg"
-                write_image(self._folder / name, annotate(pixels, result.detections))
+                write_image(self.folder / name, result.pixels)
         return result
+
+    def video_path(self, result: Result) -> Path:
+        name = _video_name(result)
+        return self.folder / (name if name.lower().endswith(".mp4") else f"{name}.mp4")
+
+    def _stem(self, name: str) -> str:
+        return name if name in self._keep_suffix else _stem(name)
 
     def _save_labels(self, stem: str, pixels: Pixels, found: Detections) -> None:
         fractions = found.xyxy / np.array(pixels.shape[1::-1] * 2)
-        rows = format_labels(found.class_id, fractions, found.confidence if self._saving.confidence else None)
-        write_file(self._folder / "labels" / f"{stem}.txt", rows)
+        rows = format_labels(found.class_id, fractions, found.confidence if self.saving.confidence else None)
+        write_file(self.folder / "labels" / f"{stem}.txt", rows)
 
     def _save_crops(self, stem: str, pixels: Pixels, found: Detections) -> None:
         windows = crop_windows(found.xyxy, pixels.shape[1], pixels.shape[0], CropStyle(mode="stretch"))
         for row, (name, (x1, y1, x2, y2)) in enumerate(zip(found.class_name, windows, strict=True)):
-            write_image(self._folder / "crops" / safe_name(name) / f"{stem}_{row}.jpg", pixels[y1:y2, x1:x2])
+            write_image(self.folder / "crops" / safe_name(name) / f"{stem}_{row}.jpg", pixels[y1:y2, x1:x2])
 
-    def _remove_earlier_crops(self) -> None:
+    def _remove_earlier_crops(self, names: Collection[str]) -> None:
         """A rerun into the same folder may give a box another class, which must not leave it under both."""
-        crops, stems = self._folder / "crops", set(self._stems.values())
+        crops, stems, videos = self.folder / "crops", set(map(self._stem, names)), set(names)
         for path in crops.glob("*/**/*.jpg"):
-            if re.sub(r"_\d+\.jpg$", "", "/".join(path.relative_to(crops).parts[1:])) in stems:
+            stem = re.sub(r"_\d+\.jpg$", "", "/".join(path.relative_to(crops).parts[1:]))
+            if stem in stems or stem.rpartition("/")[0] in videos:
                 path.unlink()
+
+
+def _video_name(result: Result) -> str:
+    is_address = result.moment and result.moment.live
+    return re.sub(r"\W+", "_", result.image)[:100] if is_address else result.image

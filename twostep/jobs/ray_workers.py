@@ -1,0 +1,132 @@
+"""The same workers as Ray Data actors, each with its own copy of the models."""
+
+import json
+import logging
+import os
+import site
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from twostep.base.errors import TwostepError, blaming
+from twostep.base.inputs import Input, is_video_name
+from twostep.jobs.worker import Finished, Worker
+
+LOCAL = "local"
+
+_IMAGES_A_TASK = 32
+_RECORDS_A_BLOCK = 256
+
+
+def run_on_ray(
+    address: str, make_worker: Callable[[], Worker], inputs: list[Input], cpus: int, gpu: bool
+) -> Iterator[Finished]:
+    """In input order. Every node must see the inputs, the models and the run's folder at the same paths."""
+    if not inputs:
+        return
+    tasks = _tasks(inputs)
+    with _connected(address) as ray:
+        settings = ray.data.DataContext.get_current()
+        settings.execution_options.preserve_order = True
+        settings.enable_progress_bars = settings.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        available = ray.cluster_resources()
+        room = min(available.get("CPU", 0) // cpus, available.get("GPU", 0) if gpu else len(tasks))
+        rows = ray.data.from_items(
+            [{"task": json.dumps(task)} for task in tasks], override_num_blocks=len(tasks)
+        ).map_batches(
+            _Actor,
+            fn_constructor_args=[_Setup(make_worker, Path.cwd())],
+            batch_size=None,
+            compute=ray.data.ActorPoolStrategy(
+                min_size=1, initial_size=max(int(min(room, len(tasks))), 1), max_size=len(tasks)
+            ),
+            num_cpus=cpus,
+            num_gpus=int(gpu),
+        )
+        with blaming(f"Ray at {address}", "the job failed"):
+            for row in rows.iter_rows():
+                if isinstance(content := json.loads(row["finished"]), str):
+                    raise TwostepError(content)
+                yield Finished(*content)
+
+
+def _tasks(inputs: list[Input]) -> list[list[tuple[str, str]]]:
+    """Runs of neighbouring files; a video ends its run."""
+    tasks: list[list[tuple[str, str]]] = [[]]
+    for source in inputs:
+        if len(tasks[-1]) >= _IMAGES_A_TASK or (tasks[-1] and is_video_name(Path(tasks[-1][-1][0]).name)):
+            tasks.append([])
+        tasks[-1].append((source.name, str(source.image)))
+    return tasks
+
+
+@dataclass(frozen=True)
+class _Setup:
+    make_worker: Callable[[], Worker]
+    working_folder: Path
+
+
+class _Actor:
+    def __init__(self, setup: _Setup) -> None:
+        self._setup = setup
+        self._worker: Worker | None = None
+
+    def __call__(self, batch: dict[str, Any]) -> Iterator[dict[str, list[str]]]:
+        inputs = [Input(name, Path(path)) for task in batch["task"] for name, path in json.loads(task)]
+        lines = []
+        try:
+            if self._worker is None:
+                os.chdir(self._setup.working_folder)
+                self._worker = self._setup.make_worker()
+            for finished in self._worker.run(inputs):
+                lines.append(json.dumps(finished))
+                if len(lines) == _RECORDS_A_BLOCK:
+                    yield {"finished": lines}
+                    lines = []
+        except (TwostepError, OSError) as error:  # sent as data, so that the user gets it as one line
+            lines.append(json.dumps(str(error)))
+        if lines:
+            yield {"finished": lines}
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    if address == LOCAL:
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on loopback
+    import ray
+    import ray.data
+
+    with TemporaryDirectory(prefix="twostep-ray-") as scratch:
+        quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+        with blaming(f"Ray at {address}", "cannot connect"):
+            if address == LOCAL:
+                with _no_cloud_lookup(scratch) as home:
+                    ray.init(
+                        LOCAL, include_dashboard=False, runtime_env={"env_vars": {"HOME": home}}, **quiet
+                    )
+            else:
+                ray.init(address, **quiet)
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _no_cloud_lookup(scratch: str) -> Iterator[str]:
+    """Make `scratch` the home folder for a while, and yield the real one.
+
+    Even with usage statistics off, a starting Ray asks the cloud providers' metadata addresses who hosts
+    it, unless its home folder holds a cluster file.
+    """
+    home = str(Path.home())
+    Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
+    os.environ.update(PYTHONUSERBASE=site.getuserbase(), HOME=scratch)
+    try:
+        yield home
+    finally:
+        os.environ["HOME"] = home

@@ -1,0 +1,69 @@
+"""The frames of a video file, upright and in order."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import partial
+
+import av
+import numpy as np
+
+from twostep.base.errors import ImageError
+from twostep.base.images import MAX_PIXELS, Pixels
+from twostep.base.inputs import Input, Moment
+
+USUAL_RATE = Fraction(30)
+
+# Naming the containers keeps a playlist with a video's suffix from opening other files or addresses.
+_OPTIONS = {"format_whitelist": "asf,avi,flv,matroska,mov,mpeg,mpegts", "protocol_whitelist": "file"}
+
+
+def upright_pixels(frame: av.VideoFrame) -> Pixels:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+
+
+def video_stream(container: av.container.InputContainer) -> av.VideoStream:
+    if not container.streams.video or not container.streams.video[0].codec_context:
+        raise ValueError("it has no video track that can be decoded")
+    stream = container.streams.video[0]
+    if stream.width * stream.height > MAX_PIXELS:
+        raise ValueError(f"its frames are larger than the limit of {MAX_PIXELS:,} pixels")
+    return stream
+
+
+def read_frames(name: str, path: str, stride: int = 1) -> Iterator[Input]:
+    """Every `stride`-th frame. A damaged video gives what can be read, then one input that holds the error."""
+    try:
+        with av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="ignore") as container:
+            stream = video_stream(container)
+            rate = Fraction(stream.guessed_rate or USUAL_RATE)
+            start = None
+            for number, frame in enumerate(_decode(container, stream)):
+                seconds = (
+                    frame.pts * frame.time_base
+                    if frame.pts is not None and frame.time_base
+                    else number / rate
+                )
+                start = seconds if start is None else start
+                if number % stride == 0:
+                    yield Input(
+                        name, partial(upright_pixels, frame), Moment(number, seconds - start, rate / stride)
+                    )
+            if start is None:
+                raise ValueError("it has no frames")
+    except (av.FFmpegError, ValueError) as error:
+        yield Input(name, ImageError(f"{path}: damaged, or not a video: {getattr(error, 'strerror', error)}"))
+
+
+def _decode(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    """Go on past a bad packet, so that one glitch does not cost the rest of a long recording."""
+    packets = damaged = 0
+    for packet in container.demux(stream):
+        packets += packet.size > 0
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            damaged += 1
+    if damaged:
+        raise ValueError(f"{damaged:,} of its frames could not be decoded")
+    if container.format.name.startswith("mov") and packets < len(stream.index_entries):
+        raise ValueError(f"it ends after {packets:,} of {stream.frames:,} frames")
