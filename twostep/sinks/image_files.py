@@ -50,8 +50,8 @@ class ImageFiles:
         self._keep_suffix = {name for name, stem in stems.items() if stem == name}
 
     def prepare(self, class_names: Sequence[str], to_do: Collection[str]) -> None:
-        if self.saving.labels:
-            write_file(self.folder / "classes.txt", "".join(f"{name}\n" for name in class_names))
+        # Not only for labels: saved results need the whole list to stand in for their detector.
+        write_file(self.folder / "classes.txt", "".join(f"{name}\n" for name in class_names))
         if self.saving.crops:
             self._remove_earlier_crops(to_do)
 
