@@ -53,12 +53,17 @@ def build_body(
         return timm.create_model(architecture, pretrained=pretrained, num_classes=class_count, **sizing)
 
 
+def unknown_architecture(name: str) -> str | None:
+    """The message for any name but a built-in one, such as `hf-hub:...`, which points elsewhere."""
+    if name in VALID_MODELS or name.partition(".")[0] in timm.list_models():
+        return None
+    return f"unknown architecture '{name}'; {suggestion(name, [*VALID_MODELS, *timm.list_models()])}"
+
+
 def timm_settings(architecture: str) -> "timm.models.PretrainedCfg":
-    """What timm records about a name. Names such as `hf-hub:...`, which point elsewhere, are refused."""
-    if architecture.partition(".")[0] not in (known := timm.list_models()):
-        raise TwostepError(
-            f"unknown architecture '{architecture}'; {suggestion(architecture, [*VALID_MODELS, *known])}"
-        )
+    """What timm records about a name."""
+    if problem := unknown_architecture(architecture):
+        raise TwostepError(problem)
     with blaming(architecture, "timm has no such weights"):
         return timm.get_pretrained_cfg(architecture) or timm.models.PretrainedCfg()
 
@@ -82,11 +87,7 @@ def read_classifier(path: Path) -> ClassifierNetwork:
 
 def fill_network(card: ClassifierCard, state: dict[str, Tensor], path: Path) -> ClassifierNetwork:
     """The card's network with these weights, in evaluation mode."""
-    try:
-        problem = mismatch(card, state)
-    except TwostepError as error:
-        problem = str(error)
-    if problem:
+    if problem := unknown_architecture(card.architecture) or mismatch(card, state):
         raise TwostepError(f"{path}: {problem}")
     network = ClassifierNetwork(card)
     network.body.load_state_dict(state, strict=False)

@@ -26,6 +26,7 @@ from twostep.networks.classifier import (
     mismatch,
     read_classifier,
     timm_settings,
+    unknown_architecture,
 )
 from twostep.networks.pickles import Inert, read_torch_file
 
@@ -68,8 +69,9 @@ def read_any_classifier(path: Path, given: Mapping[str, Any]) -> ClassifierNetwo
             return read_classifier(path)
         state = _without_prefix(checkpoint.state)
         fields = {**_config_beside(path), **checkpoint.recorded, **given}
-        fields.setdefault("architecture", None)
-        architecture = fields["architecture"] = fields["architecture"] or _infer_architecture(path, state)
+        architecture = fields["architecture"] = fields.get("architecture") or _infer_architecture(path, state)
+        if problem := unknown_architecture(architecture):
+            raise TwostepError(f"{path}: {problem}")
         state, count = _with_plain_head(state, architecture)
         if not count:
             raise TwostepError(f"{path}: has no weights for the last layer of {architecture}")

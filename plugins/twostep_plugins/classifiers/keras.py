@@ -1,10 +1,8 @@
 """Keras models (.keras, .h5) and SavedModel folders, on TensorFlow."""
 
 import os
-import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +11,8 @@ from twostep.base.boxes import Floats
 from twostep.base.errors import require_extra
 from twostep.base.images import Pixels
 from twostep_plugins.classifiers.fixed_batch import in_batches_of
+from twostep_plugins.classifiers.native_logs import without_native_logs
 from twostep_plugins.classifiers.pixel_range import PerChannel, PixelRange
-
-_STDERR = 2
 
 
 class KerasClassifier:
@@ -30,7 +27,7 @@ class KerasClassifier:
     ) -> None:
         require_extra("keras", f"{model}: reading it")
         self._range = PixelRange(scale, mean, std)
-        with _quietly():
+        with without_native_logs(), warnings.catch_warnings(action="ignore"):
             self._device = _start_tensorflow(device, threads)
             import tensorflow as tf
 
@@ -65,18 +62,3 @@ def _start_tensorflow(device: str, threads: int | None) -> str:
     with suppress(RuntimeError):  # a program that already uses TensorFlow keeps its own setting
         tf.config.threading.set_intra_op_parallelism_threads(threads or 0)
     return device.replace("cuda", "gpu")
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """TensorFlow's native libraries write to standard error as they load, whatever its log level."""
-    sys.stderr.flush()
-    original = os.dup(_STDERR)
-    try:
-        with Path(os.devnull).open("w") as nowhere, warnings.catch_warnings(action="ignore"):
-            os.dup2(nowhere.fileno(), _STDERR)
-            yield
-    finally:
-        sys.stderr.flush()
-        os.dup2(original, _STDERR)
-        os.close(original)

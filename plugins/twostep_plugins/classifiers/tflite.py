@@ -1,8 +1,5 @@
 """TFLite models, float or quantised, on LiteRT."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +8,10 @@ from ai_edge_litert.interpreter import Interpreter
 from twostep.base.boxes import Floats
 from twostep.base.images import Pixels
 from twostep_plugins.classifiers.fixed_batch import in_batches_of
+from twostep_plugins.classifiers.native_logs import without_native_logs
 from twostep_plugins.classifiers.pixel_range import PerChannel, PixelRange
 
 _FREE = -1
-
-
-@contextmanager
-def _without_native_logs() -> Iterator[None]:
-    """LiteRT announces its delegate on standard error, and has no setting to stop that."""
-    standard_error, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 2)
-    try:
-        yield
-    finally:
-        os.dup2(standard_error, 2)
-        os.close(standard_error)
-        os.close(nowhere)
 
 
 class TFLiteClassifier:
@@ -51,7 +36,7 @@ class TFLiteClassifier:
         self._batch = max(batch, 1)
         self.input_size = (input_size or (224, 224)) if _FREE in (height, width) else (width, height)
         self._interpreter.resize_tensor_input(self._input["index"], [self._batch, *self.input_size[::-1], 3])
-        with _without_native_logs():
+        with without_native_logs():
             self._interpreter.allocate_tensors()
 
     def predict(self, crops: Pixels) -> Floats:

@@ -98,8 +98,8 @@ def _upgrade_graph(settings: Config) -> Config:
     return {
         "name": settings["name"],
         "layers": layers,
-        "input_layers": inputs,
-        "output_layers": [["the_end", 0, 0]],
+        "input_layers": inputs[0] if len(inputs) == 1 else inputs,
+        "output_layers": ["the_end", 0, 0],
     }
 
 
