@@ -19,7 +19,7 @@ from twostep.base.errors import TwostepError, require_extra
 from twostep.cli.data.common import add_list
 from twostep.cli.terminal import say, show_table
 from twostep.cli.training_options import TERMINAL, add_recipe, add_run, chosen
-from twostep.training.settings import ClassifierRecipe, Resources
+from twostep.training.settings import USUAL_CLASSIFIER, ClassifierRecipe, Resources
 
 if TYPE_CHECKING:
     from twostep.networks.cards import ClassifierCard
@@ -32,8 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("crops", type=Path, nargs="?", metavar="CROPS", help="the folder of crops")
     add_run(parser, needs_out=False)
-    default = ClassifierRecipe.model_fields["architecture"].default
-    add("--architecture", metavar="NAME", help=f"of timm or efficientnet-pytorch (default: {default})")
+    add(
+        "--architecture",
+        metavar="NAME",
+        help=f"of timm or efficientnet-pytorch (default: {USUAL_CLASSIFIER})",
+    )
     add("--weights", metavar="W", help="a classifier to start from, or 'none' (default: ImageNet's weights)")
     add_list(parser, "--classes", "CLASS", "train on only these, as for one group")
     add("--img-size", "--img", type=int, metavar="N", help="(default: the size of the crops, or 128)")
@@ -88,9 +91,7 @@ def _test(crops: Path, split: str, predict: "Predict", card: "ClassifierCard") -
         (card.labels[label], (truth == label).sum(), f"{share:.1%}") for label, share in accuracies.items()
     ]
     show_table(["Class", "Crops", "Accuracy"], rows)
-    say(
-        f"\nAccuracy on {split}, every class counting the same: {score_answers(answers, truth)['accuracy']:.1%}"
-    )
+    say(f"\nMean accuracy of the classes on {split}: {score_answers(answers, truth)['accuracy']:.1%}")
 
 
 def _predict(images: list[Path], predict: "Predict", card: "ClassifierCard") -> None:

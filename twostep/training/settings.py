@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from twostep.base.yamlfile import Schema
 
 DESCRIPTIONS = Path(__file__).parents[1] / "networks" / "descriptions"
+USUAL_CLASSIFIER = "efficientnet_b0.ra_in1k"
 NO_WEIGHTS = "none"
 
 ImageSize = Annotated[int, Field(ge=32, le=4096)]
@@ -45,13 +46,19 @@ class DetectorRecipe(Recipe):
 
 class ClassifierRecipe(Recipe):
     epochs: PositiveInt = 30
-    architecture: str = "efficientnet_b0.ra_in1k"
+    architecture: str = USUAL_CLASSIFIER
     weights: str | None = None
     """A classifier file to go on from, or `none` for random weights; by default, ImageNet's."""
     classes: tuple[str, ...] | None = None
     img_size: ImageSize | None = None
     mirror: bool = False
     balance: bool = True
+
+
+class ExportOptions(Schema):
+    img_size: ImageSize | None = None
+    max_drop: NonNegativeFloat = 0.5
+    """The points of validation mAP or accuracy that int8 may lose."""
 
 
 class Display(NamedTuple):

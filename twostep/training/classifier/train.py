@@ -36,7 +36,7 @@ _MAX_VALIDATION_CROPS = 2000
 def train_classifier(
     folder: CropFolder, out: Path, recipe: ClassifierRecipe, resources: Resources, display: Display = SILENT
 ) -> Epoch:
-    """Write the best model, calibrated, to `out/classifier.safetensors`; return its epoch. A rerun resumes."""
+    """Write the best model to `out/classifier.safetensors`; return its epoch. A rerun resumes."""
     hardware, labels = Hardware(resources), _labels(folder, recipe.classes)
     training, validation = folder.crops("train", labels), folder.crops("val", labels)
     validation = at_most(min(_MAX_VALIDATION_CROPS, len(training) // 2 + 1), validation)

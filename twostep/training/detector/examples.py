@@ -1,5 +1,6 @@
 """A split's images and objects, with only the labels held in memory."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from twostep.base.boxes import Floats, to_centres
 from twostep.base.dataset import Dataset
-from twostep.base.errors import TwostepError
+from twostep.base.errors import TwostepError, listing
 from twostep.base.images import read_image_size
 from twostep.base.labels import Labels
 from twostep.base.parallel import ordered_map
@@ -23,9 +24,19 @@ class Example(NamedTuple):
     labels: Labels
 
 
-def read_examples(dataset: Dataset, split: str) -> list[Example]:
-    """Every header is read, so that a file that is no image stops the run before it has cost anything."""
+def read_examples(dataset: Dataset, split: str, names: Sequence[str] | None = None) -> list[Example]:
+    """Every header is read, so that a file that is no image stops the run before it has cost anything.
+
+    With `names`, a detector's, classes are numbered as that list has them.
+    """
     pairs = dataset.labelled(split)
+    if names is not None:
+        if unknown := [name for name in dataset.names if name not in names]:
+            raise TwostepError(
+                f"{dataset.root}: has {listing(unknown, 6)}, but the model has {listing(names, 6)}"
+            )
+        ids = np.array([names.index(name) for name in dataset.names])
+        pairs = [(sample, Labels(ids[labels.class_id], labels.xyxy)) for sample, labels in pairs]
     paths = [sample.image for sample, _ in pairs if sample.image]
     if len(paths) < len(pairs):
         raise TwostepError(f"{dataset.root}: training needs images, and the {split} split has only labels")

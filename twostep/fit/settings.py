@@ -1,0 +1,36 @@
+"""What a user may choose about a `fit`. Nothing here imports torch."""
+
+from pathlib import Path
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from twostep.base.yamlfile import Schema
+from twostep.training.settings import USUAL_CLASSIFIER, ClassifierRecipe, DetectorRecipe, ImageSize
+
+AUTO, ALL = "auto", "all"
+USUAL_MINUTES = 60
+
+
+class FitRecipe(Schema):
+    groups: str = AUTO
+    """A file of groups, `auto` for suggested ones, or `all` for one group of every class."""
+    weights: Path | None = None
+    """A trained detector to keep as it is."""
+    detector: str = "yolo-mobile"
+    classifier: str = USUAL_CLASSIFIER
+    img_size: ImageSize | None = None
+    crop_size: ImageSize | None = None
+    detector_epochs: PositiveInt | None = None
+    classifier_epochs: PositiveInt | None = None
+    mirror: bool | None = None
+    int8: bool = True
+    seed: NonNegativeInt = 0
+
+    def for_detector(self) -> DetectorRecipe:
+        own = {"weights": self.detector, "img_size": self.img_size, "epochs": self.detector_epochs}
+        return DetectorRecipe.model_validate(own | {"mirror": self.mirror, "seed": self.seed})
+
+    def for_classifier(self) -> ClassifierRecipe:
+        start = "weights" if Path(self.classifier).is_file() else "architecture"
+        own = {start: self.classifier, "epochs": self.classifier_epochs}
+        return ClassifierRecipe.model_validate(own | {"mirror": self.mirror, "seed": self.seed})
