@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,13 @@ _LEVEL_RANGE = 0.7, 1.3
 _BLUR_RANGE = 0.001, 0.003  # sigma, as a share of the longer side
 _OCCASIONALLY = 0.25  # how often a copy is equalised or blurred, where it has other ways to differ
 _WARP = {"degrees": 8.0, "scale": 0.2, "translate": 0.08, "shear": 3.0, "perspective": 0.08}
+_PLAIN = "plain"
 
-_File = tuple[str, Path | bytes]  # labels and image
+
+class _Version(NamedTuple):
+    labels: str
+    image: Path | bytes
+    edges: bytes | None
 
 
 @dataclass
@@ -48,51 +54,56 @@ def augment(
 ) -> Augmented:
     """Write the dataset with `copies` altered copies of each training photo, half of them mirrored if `flip`.
 
-    `gradient` turns every image of every split into its gradient magnitude, and says so in `data.yaml`.
+    `gradient` turns every image of every split into its gradient magnitude, for other tools to read.
+    The photos go to `out/plain`, where twostep reads them, since its models apply the transform themselves.
     """
     dataset = Dataset.load(data)
     require(min(copies, seed) >= 0, "copies and seed cannot be negative")
     transforms = TRANSFORMS if transforms is None else transforms
     for name in transforms:
         require(name in TRANSFORMS, f"unknown transform '{name}'; {suggestion(name, TRANSFORMS)}")
-    require(not dataset.transform, f"{dataset.root}: holds gradient images; augment the plain photos instead")
     require(gradient or "train" in dataset.splits, f"{dataset.root}: has no train split to augment")
     report = Augmented()
 
-    def files_of(job: tuple[int, Entry]) -> list[_File] | ImageError:
+    def versions(job: tuple[int, Entry]) -> list[_Version] | ImageError:
         number, (split, sample, rows) = job
-        source = image_of(sample)
-        if not gradient and (split != "train" or not copies):
-            return [(format_rows(rows), source)]
+        source, wanted = image_of(sample), copies if split == "train" else 0
+        if not (wanted or gradient):
+            return [_Version(format_rows(rows), source, None)]
         try:
             pixels = read_image(source)
         except ImageError as error:
             return error
 
-        def stored(image: Pixels) -> bytes:
-            return encode_image(change.gradient_magnitude(image) if gradient else image, source.suffix)
+        def edges(image: Pixels) -> bytes | None:
+            return encode_image(change.gradient_magnitude(image), source.suffix) if gradient else None
 
-        files: list[_File] = [(format_rows(rows), stored(pixels) if gradient else source)]
-        for copy in range(copies if split == "train" else 0):
+        made = [_Version(format_rows(rows), source, edges(pixels))]
+        for copy in range(wanted):
             rng = np.random.default_rng([seed, number, copy])
             image, labels = _altered(pixels, Labels.from_rows(rows), transforms, flip, rng)
-            files.append((labels, stored(image)))
-        return files
+            made.append(_Version(labels, encode_image(image, source.suffix), edges(image)))
+        return made
 
     with building(out, dataset) as folder:
         entries = list(read_entries(dataset, progress))
         taken = {entry.stem for entry in entries}
-        writer = YoloWriter(folder, dataset)
-        writer.transform = "gradient" if gradient else None
-        results = progress(ordered_map(files_of, enumerate(entries)), "Augmenting", len(entries))
-        for files, entry in zip(results, entries, strict=True):
-            if isinstance(files, ImageError):
-                report.failures.append(str(files))
+        plain = YoloWriter(folder / _PLAIN if gradient else folder, dataset)
+        edged = YoloWriter(folder, dataset)
+        results = progress(ordered_map(versions, enumerate(entries)), "Augmenting", len(entries))
+        for made, entry in zip(results, entries, strict=True):
+            if isinstance(made, ImageError):
+                report.failures.append(str(made))
                 continue
-            report.images[entry.split] += len(files)
-            for file, name in zip(files, _names(entry, taken), strict=False):
-                writer.add(entry.split, name, *file)
-        writer.finish(dataset.names)
+            report.images[entry.split] += len(made)
+            for version, name in zip(made, _names(entry, taken), strict=False):
+                plain.add(entry.split, name, version.labels, version.image)
+                if gradient:
+                    edged.add(entry.split, name, version.labels, version.edges)
+        require(bool(report.images), next(iter(report.failures), ""))
+        plain.finish(dataset.names)
+        if gradient:
+            edged.finish(dataset.names, transform="gradient", plain=_PLAIN)
     return report
 
 

@@ -69,8 +69,8 @@ def _class_names(found: Annotations, chosen: Iterable[str | int] | None) -> list
     certain = set(found.names if chosen is None else [*found.names, *names])
     spelling = {_folded(name): name for name in reversed(names)}
     for name, record in used.items():
-        if name.splitlines() != [name]:
-            raise TwostepError(f"{record.file}: a box of '{record.image}' needs a class name of one line")
+        if not name or min(name) < " ":
+            raise TwostepError(f"{record.file}: a box of '{record.image}' needs a class name in plain text")
         if name not in certain and (other := spelling.get(_folded(name), name)) != name:
             raise TwostepError(
                 f"{record.file}: '{name}' looks like another spelling of '{other}'; "

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from twostep.pipeline import Pipeline, Result
 
 BACKGROUND_NAME = "background"
+MAX_SIDE = 4096
 MAX_BALANCE_FACTOR = 10  # further copies of the same few objects teach nothing new
 MANIFEST = (
     "file",
@@ -89,7 +90,10 @@ def crop(
     mirror image of every crop.
     """
     dataset = Dataset.load(data)
-    require(min(size) > 0, f"the crop size must be positive, not {size[0]}×{size[1]}")
+    require(
+        0 < min(size) <= max(size) <= MAX_SIDE,
+        f"the crop size must be from 1 to {MAX_SIDE}, not {size[0]}×{size[1]}",
+    )
     require(min(copies, background, seed) >= 0, "copies, background and seed cannot be negative")
     labels = {index: dataset.names[index] for index in class_ids(classes, dataset.names)}
     if background or weights:

@@ -38,7 +38,7 @@ class Entry(NamedTuple):
 def every_split(dataset: Dataset) -> tuple[str, ...]:
     """All splits. One that is named but not found is an error here, as the result would silently lack it."""
     for problem in dataset.missing.values():
-        raise TwostepError(problem)
+        raise TwostepError(f"{problem}; correct or remove that line")
     return dataset.splits
 
 

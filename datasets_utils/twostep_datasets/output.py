@@ -12,7 +12,7 @@ from twostep.base.errors import TwostepError
 from twostep.base.files import claim_output_folder, write_file
 from twostep.base.labels import Row
 from twostep.base.yamlfile import write_yaml
-from twostep_datasets.inputs import Entry, Location
+from twostep_datasets.inputs import Entry, Location, require
 
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -21,11 +21,9 @@ FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 def building(out: Location, *sources: Dataset | Path) -> Iterator[Path]:
     """Yield a hidden folder to fill, whose contents move into `out` once the block has succeeded."""
     out = Path(out)
-    was_there = out.exists()
-    partial = (
-        claim_output_folder(out, *(folder for source in sources for folder in _folders_of(source)))
-        / ".partial"
-    )
+    partial, was_there = out / ".partial", out.exists()
+    require(not partial.exists(), f"{partial}: left by a run that was killed or is still going; delete it")
+    claim_output_folder(out, *(folder for source in sources for folder in _folders_of(source)))
     partial.mkdir()
     try:
         yield partial
@@ -68,7 +66,7 @@ class YoloWriter:
     def __init__(self, root: Path, like: Dataset | None = None) -> None:
         self.root = root
         self._folders = {split: _spelling(split, like) for split in SPLITS}
-        self.transform = like.transform if like else None
+        self._transform = {"transform": like.transform} if like and like.transform else {}
         self._used: set[str] = set()
         self._made: set[str] = set()
 
@@ -81,10 +79,10 @@ class YoloWriter:
         elif image:
             link(image, self._place("images", split, name))
 
-    def finish(self, names: Sequence[str]) -> None:
+    def finish(self, names: Sequence[str], **more: str) -> None:
         folders = {split: f"images/{self._folders[split]}" for split in SPLITS if split in self._used}
-        transform = {"transform": self.transform} if self.transform else {}
-        write_yaml(self.root / "data.yaml", {**folders, **transform, "nc": len(names), "names": list(names)})
+        classes = {"nc": len(names), "names": list(names)}
+        write_yaml(self.root / "data.yaml", folders | self._transform | more | classes)
 
     def _place(self, kind: str, split: str, name: str) -> str:
         """As text, since making a `Path` takes longer than writing a label file."""
@@ -124,7 +122,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(header)
         writer.writerows(

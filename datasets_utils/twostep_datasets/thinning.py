@@ -54,7 +54,8 @@ def dedupe(
 
 
 def _without_doubles(rows: list[Row], preferred: list[int], iou_thres: float) -> list[Row]:
-    rivals = [row for row in rows if not preferred or row.class_id in preferred]
+    present = Counter(row.class_id for row in rows)
+    rivals = [row for row in rows if (row.class_id in preferred if preferred else present[row.class_id] > 1)]
     if len(rivals) < 2:
         return rows
     labels = Labels.from_rows(rivals)

@@ -27,6 +27,7 @@ class _DataFile(Schema):
     names: Names
     nc: int | None = None
     transform: Literal["gradient"] | None = None
+    plain: str | None = None  # the same set before `transform`, which twostep applies itself
     path: str = "."
     train: _Places = ()
     val: _Places = ()
@@ -53,7 +54,7 @@ class Dataset:
     sources: Mapping[str, tuple[Path, ...]]
     missing: Mapping[str, str] = field(default_factory=dict)
     transform: Literal["gradient"] | None = None
-    """Already applied to these images; a model trained on them must apply it to plain photos."""
+    """What a detector trained on this set should do to each image first."""
 
     @classmethod
     def load(cls, path: "str | os.PathLike[str] | Dataset") -> "Dataset":
@@ -77,7 +78,8 @@ class Dataset:
         if content.nc not in (None, len(content.names)):
             raise TwostepError(f"{path}: nc is {content.nc}, but there are {len(content.names)} names")
         # `path:` often names where the set lay on another machine, so the file's own folder is tried too.
-        bases = _absolute(path.parent / _portable(content.path)), path.parent
+        bases = [_absolute(path.parent / _portable(content.plain or content.path))]
+        bases += [] if content.plain else [path.parent]
         sources: dict[str, tuple[Path, ...]] = {}
         missing: dict[str, str] = {}
         for key, split in SPLIT_SPELLINGS.items():
@@ -174,7 +176,7 @@ def _our_keys(content: dict[str, Any], path: Path) -> dict[str, Any]:
     """Other tools keep their own keys in this file; only one that looks like a slip for ours is refused."""
     if "kpt_shape" in content:
         raise TwostepError(f"{path}: a pose dataset; its keypoints cannot be told from polygons")
-    unused = [key for key in _DataFile.model_fields if key not in content]
+    unused = [key for key in ("names", "nc", "path", *SPLIT_SPELLINGS) if key not in content]
     for key in content:
         if key not in _DataFile.model_fields and (near := get_close_matches(key.lower(), unused, 1, 0.65)):
             raise TwostepError(f"{path}: unknown key '{key}'; did you mean '{near[0]}'?")
@@ -196,9 +198,9 @@ def _by_name(folder: Path, paths: list[Path]) -> dict[str, Path]:
 
 
 def _label_folder(images: Path) -> Path:
-    """The last `images` in the path becomes `labels`; with none, labels lie beside the images."""
+    """The last `images` in the path becomes `labels`; with no such folder, they lie beside the images."""
     for folder in (images, *images.parents):
-        if folder.name == "images":
+        if folder.name == "images" and folder.with_name("labels").is_dir():
             return folder.with_name("labels") / images.relative_to(folder)
     return images
 

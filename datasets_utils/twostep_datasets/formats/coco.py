@@ -90,7 +90,7 @@ def write(folder: Path, names: Sequence[str], photos: Iterator[Photo]) -> None:
         images.append(
             {"id": image_id, "file_name": photo.name, "width": photo.size[0], "height": photo.size[1]}
         )
-        for class_id, (x1, y1, x2, y2) in photo.boxes:
+        for class_id, (x1, y1, x2, y2) in photo.boxes(2):
             width, height = round(x2 - x1, 2), round(y2 - y1, 2)
             ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": class_id + 1}
             shape = {"bbox": [x1, y1, width, height], "area": round(width * height, 2), "iscrowd": 0}

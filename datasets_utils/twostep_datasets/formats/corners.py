@@ -12,7 +12,7 @@ _MAX_ID = 100_000
 
 
 def _candidates(source: Source) -> Iterator[Path]:
-    return (path for path in source.files(".txt") if source.images.candidates(path.stem))
+    return (path for path in source.files(".txt") if source.images.has(path.stem))
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Box]]:

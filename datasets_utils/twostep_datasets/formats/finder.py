@@ -1,5 +1,6 @@
 """Finding the image that an annotation means. Paths in such files are often stale or lack a suffix."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
@@ -19,16 +20,15 @@ class ImageFinder:
             for ending in _endings(path.as_posix()):
                 self._by_ending.setdefault(ending, []).append(path)
 
-    def candidates(self, name: str) -> list[Path]:
-        """The images whose paths end most like `name`, suffixes aside."""
-        return next((self._by_ending[ending] for ending in _endings(name) if ending in self._by_ending), [])
+    def has(self, name: str) -> bool:
+        return any(ending in self._by_ending for ending in _endings(name))
 
     def find(self, name: str, file: Path) -> Path:
-        """The image that `file` calls `name`; of several, the one whose path is most like the file's."""
-        found = self.candidates(name)
-        if not found:
+        """The image whose path ends most like `name`; of several, the one that lies most like `file`."""
+        ending = next((ending for ending in _endings(name) if ending in self._by_ending), None)
+        if ending is None:
             raise ImageError(f"{file}: the image '{name}' is not in {self.folder}")
-        if len(found) == 1:
+        if len(found := self._by_ending[ending]) == 1:
             return found[0]
         near = {*file.parts, *file.stem.split("_"), file.stem}
 
@@ -37,9 +37,12 @@ class ImageFinder:
             return name.lower().endswith(path.suffix.lower()), len(near & {*path.parent.parts}), beside
 
         best = max(map(likeness, found))
-        if len(found := [path for path in found if likeness(path) == best]) > 1:
+        found = [path for path in found if likeness(path) == best]
+        # Of `images/1.jpg` and `images/a/1.jpg`, only the first is `1.jpg` as seen from the folder of both.
+        depth = len(Path(os.path.commonpath([path.parent for path in found])).parts) + len(ending)
+        if len(exact := [path for path in found if len(path.parts) <= depth]) != 1:
             raise ImageError(f"{file}: '{name}' could be any of {listing(found, 3)}; choose with --images")
-        return found[0]
+        return exact[0]
 
 
 def _endings(name: str) -> Iterator[tuple[str, ...]]:

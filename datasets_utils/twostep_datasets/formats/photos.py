@@ -35,10 +35,9 @@ class Photo:
     def stem(self) -> str:
         return self.name.rpartition(".")[0]
 
-    @property
-    def boxes(self) -> Iterable[tuple[int, list[float]]]:
+    def boxes(self, decimals: int) -> Iterable[tuple[int, list[float]]]:
         """Class ids and corners in pixels."""
-        corners = (self.labels.xyxy * (self.size * 2)).round(2)
+        corners = (self.labels.xyxy * (self.size * 2)).round(decimals)
         return zip(self.labels.class_id.tolist(), corners.tolist(), strict=True)
 
     def place_upright(self, target: Path) -> None:

@@ -38,7 +38,7 @@ def write(folder: Path, names: Sequence[str], photos: Iterator[Photo]) -> None:
     rows: dict[str, list[tuple[object, ...]]] = {}
     for photo in photos:
         photo.place_upright(folder / "images" / photo.split / photo.name)
-        boxes = [(photo.name, *photo.size, names[class_id], *corners) for class_id, corners in photo.boxes]
+        boxes = [(photo.name, *photo.size, names[class_id], *corners) for class_id, corners in photo.boxes(2)]
         rows.setdefault(photo.split, []).extend(boxes)
     for split, of_split in rows.items():
         write_csv(folder / f"{split}.csv", ("filename", "width", "height", "class", *_SIDES), of_split)

@@ -71,7 +71,7 @@ def _image_name(path: Path, root: Element, source: Source) -> str:
         .with_suffix(Path(named).suffix if is_image_name(named) else "")
         .as_posix()
     )
-    return own if source.images.candidates(own) or not named else named
+    return own if source.images.has(own) or not named else named
 
 
 def _image_sets(source: Source) -> dict[Path, str]:
@@ -95,10 +95,10 @@ def write(folder: Path, names: Sequence[str], photos: Iterator[Photo]) -> None:
         root = Element("annotation")
         _add(root, folder="JPEGImages", filename=image)
         _add(SubElement(root, "size"), width=photo.size[0], height=photo.size[1], depth=3)
-        for class_id, corners in photo.boxes:
+        for class_id, corners in photo.boxes(0):  # many readers take whole numbers only
             thing = SubElement(root, "object")
             _add(thing, name=names[class_id], pose="Unspecified", truncated=0, difficult=0)
-            x1, y1, x2, y2 = map(round, corners)  # many readers take whole numbers only
+            x1, y1, x2, y2 = map(int, corners)
             x2, y2 = max(x2, 1), max(y2, 1)
             _add(SubElement(thing, "bndbox"), xmin=min(x1 + 1, x2), ymin=min(y1 + 1, y2), xmax=x2, ymax=y2)
         ElementTree.indent(root)

@@ -17,7 +17,7 @@ def files(source: Source) -> Iterator[Path]:
         return
     yield from filter(Path.is_file, (source.path / name for name in DATA_FILES))
     if any((source.path / name).is_file() for name in ("classes.txt", "labels/classes.txt")):
-        yield from (path for path in source.files(".txt") if source.images.candidates(path.stem))
+        yield from (path for path in source.files(".txt") if source.images.has(path.stem))
 
 
 def read(source: Source) -> Annotations:
