@@ -11,13 +11,15 @@ examples:
 """
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from twostep.base.errors import TwostepError, require_extra
+from twostep.base.errors import TwostepError, blaming, require_extra
 from twostep.cli.terminal import say
 from twostep.cli.training_options import chosen
 from twostep.training.settings import ExportOptions
+from twostep_plugins.classifiers.native_logs import without_native_logs
 
 if TYPE_CHECKING:
     from twostep.training.export.checks import Exported
@@ -47,14 +49,14 @@ def run(args: argparse.Namespace) -> None:
         raise TwostepError("int8 is calibrated and checked on your own images; name them with --data")
     require_extra("train", "exporting")
     export = _classifier if args.classifier or _is_own_classifier(args.weights) else _detector
-    result = export(args, options, out)
+    with without_native_logs() if out.suffix.lower() == ".tflite" else nullcontext():
+        result = export(args, options, out)
     say(f"{out}: {out.stat().st_size / 1e6:.1f} MB, {result}")
 
 
 def _is_own_classifier(path: Path) -> bool:
+    """Of twostep's own files, only a detector's holds a graph."""
     from safetensors import safe_open
-
-    from twostep.base.errors import blaming
 
     if path.suffix.lower() != ".safetensors":
         return False

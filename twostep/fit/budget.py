@@ -52,7 +52,7 @@ class Portion(Dataset):
 def affordable(dataset: Dataset, seconds: Mapping[str, float], seconds_an_image: float) -> Portion:
     """As much of each split as can be gone through in its seconds."""
     limits = {split: max(int(time / seconds_an_image), _LEAST_IMAGES) for split, time in seconds.items()}
-    return Portion(dataset.root, dataset.names, dataset.sources, dataset.missing, limits)
+    return Portion(**vars(dataset), limits=limits)
 
 
 def time_an_image(pipeline: Pipeline, dataset: Dataset, ranked: bool = False) -> float:

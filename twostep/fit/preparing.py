@@ -12,11 +12,13 @@ from twostep.base.errors import TwostepError
 from twostep.config.routing import BACKGROUND
 from twostep.engines.runtime import Runtime
 from twostep.evaluation.classes import align
+from twostep.fit.budget import Portion
 from twostep.fit.settings import ALL, AUTO, FitRecipe
 from twostep.pipeline import Pipeline
 from twostep.training.classifier.model import starting_network
 from twostep.training.detector.examples import read_examples
 from twostep.training.detector.model import locate_start, read_start
+from twostep.training.detector.train import MAX_VALIDATION_IMAGES
 from twostep.training.settings import Display, Resources
 from twostep_datasets.groups import Grouping
 
@@ -52,8 +54,9 @@ def choose_groups(dataset: Dataset, recipe: FitRecipe, display: Display) -> Grou
         return Grouping.of(dataset.names, {_ALL_NAME: dataset.names})
     if recipe.groups != AUTO:
         return Grouping.of(dataset.names, recipe.groups)
+    portion = Portion(**vars(dataset), limits={"val": MAX_VALIDATION_IMAGES})
     suggested = twostep_datasets.suggest_groups(
-        dataset, weights=recipe.weights, img_size=recipe.img_size, progress=display.progress
+        portion, weights=recipe.weights, img_size=recipe.img_size, progress=display.progress
     )
     return Grouping.of(dataset.names, suggested.groups)
 

@@ -15,6 +15,7 @@ DECAY = 0.75
 LAST_RATE = 0.02  # of the peak
 
 _MOMENTUM = 0.9
+_MAX_RANK = 512  # orthogonalising a larger kernel would cost more than the rest of the step
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
 
@@ -61,12 +62,7 @@ def make_optimisers(
     model: nn.Module, muon_rate: float, adam_rate: float, trained: Set[Tensor], trained_share: float
 ) -> list[torch.optim.Optimizer]:
     """Parameters that are `trained` already learn at `trained_share` of the rates."""
-    # A kernel without a bias has batch norm behind it, so its length does not matter.
-    kernels = {
-        layer.weight
-        for layer in model.modules()
-        if isinstance(layer, nn.Conv2d) and layer.groups == 1 and layer.bias is None
-    }
+    kernels = {layer.weight for layer in model.modules() if _suits_muon(layer)}
 
     def groups(for_muon: bool, rate: float) -> list[dict[str, Any]]:
         own = [one for one in model.parameters() if one.requires_grad and (one in kernels) == for_muon]
@@ -78,6 +74,13 @@ def make_optimisers(
     adam = torch.optim.AdamW(groups(False, adam_rate), betas=(0.9, 0.99), weight_decay=0.01, fused=True)
     optimisers = Muon(groups(True, muon_rate)), adam
     return [one for one in optimisers if any(group["params"] for group in one.param_groups)]
+
+
+def _suits_muon(layer: nn.Module) -> bool:
+    """A kernel without a bias has batch norm behind it, so its length does not matter."""
+    if not isinstance(layer, nn.Conv2d) or layer.groups > 1 or layer.bias is not None:
+        return False
+    return min(layer.weight.flatten(1).shape) <= _MAX_RANK
 
 
 def set_rates(optimisers: Iterable[torch.optim.Optimizer], progress: float) -> None:

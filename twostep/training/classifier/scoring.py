@@ -32,10 +32,10 @@ def class_means(values: np.ndarray, labels: Indices) -> dict[int, float]:
 
 
 def score_answers(probabilities: Floats, labels: Indices) -> dict[str, float]:
-    """Every class counts the same, however many crops it has."""
-    surprise = -np.log(probabilities[np.arange(len(labels)), labels] + _TINY)
-    columns = {"accuracy": probabilities.argmax(axis=1) == labels, "loss": surprise}
-    return {name: float(np.mean([*class_means(each, labels).values()])) for name, each in columns.items()}
+    """In the accuracy every class counts the same, however many crops it has."""
+    accuracies = class_means(probabilities.argmax(axis=1) == labels, labels)
+    loss = -np.log(probabilities[np.arange(len(labels)), labels] + _TINY).mean()
+    return {"accuracy": float(np.mean([*accuracies.values()])), "loss": float(loss)}
 
 
 def reheated(probabilities: Floats, temperature: float) -> Floats:

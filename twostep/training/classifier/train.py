@@ -24,7 +24,7 @@ from twostep.training.settings import NO_WEIGHTS, SILENT, ClassifierRecipe, Disp
 
 CLASSIFIER_FILE = "classifier.safetensors"
 
-_MUON_RATE = 0.02
+_MUON_RATE = 0.014
 _ADAM_RATE = 0.002
 _TRAINED_SHARE = 0.3
 _SMOOTHING = 0.05

@@ -32,8 +32,8 @@ from twostep.training.settings import SILENT, DetectorRecipe, Display, Resources
 
 MAX_VALIDATION_IMAGES = 1000
 
-_MUON_RATE = 0.02
-_ADAM_RATE = 0.003
+_MUON_RATE = 0.014
+_ADAM_RATE = 0.002
 _TRAINED_SHARE = 0.3
 _CPU_BATCH_PIXELS = 6 * 320**2  # on a CPU, many small steps learn more in the same time than a few large
 _GPU_BATCH = 32
@@ -53,7 +53,7 @@ def train_detector(
     settings = {"dataset": dataset.root, "names": dataset.names, **recipe.model_dump()}
     claim_or_resume(out, settings, *dataset.sources["train"], *dataset.sources["val"])
 
-    card = _card(start, training, recipe)
+    card = _card(start, dataset, training, recipe)
     side = max(card.input_size)
     automatic = _GPU_BATCH if hardware.is_gpu else min(max(round(_CPU_BATCH_PIXELS / side**2), 2), 16)
     batch_size = recipe.batch_size or automatic
@@ -86,7 +86,7 @@ def train_detector(
     return run_training(task, recipe, resources.minutes, hardware, out, display)
 
 
-def _card(start: Start, training: list[Example], recipe: DetectorRecipe) -> DetectorCard:
+def _card(start: Start, dataset: Dataset, training: list[Example], recipe: DetectorRecipe) -> DetectorCard:
     card = start.card
     side = math.ceil((recipe.img_size or start.size or suitable_size(training)) / card.stride) * card.stride
     sizes = object_sizes(training, card.resize == "letterbox") * side
@@ -96,4 +96,6 @@ def _card(start: Start, training: list[Example], recipe: DetectorRecipe) -> Dete
         heads = fit_anchors(heads, np.concatenate([sizes * zoom for zoom in zooms]))
     mirrored = len(card.names) == 1 if recipe.mirror is None else recipe.mirror
     changes = {"heads": heads, "input_size": (side, side), "mirrored": mirrored}
-    return card.model_copy(update=changes | {"transform": recipe.transform or card.transform})
+    return card.model_copy(
+        update=changes | {"transform": recipe.transform or dataset.transform or card.transform}
+    )

@@ -4,6 +4,7 @@ The model takes one float crop `(1, H, W, 3)` from 0 to 255 and returns probabil
 """
 
 import io
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -15,7 +16,7 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 from onnx.helper import get_attribute_value
 from onnx.numpy_helper import to_array
-from onnxscript.optimizer import optimize
+from onnxscript.optimizer import fold_constants, optimize
 from tensorflow.lite.tools import flatbuffer_utils
 
 from twostep.base.boxes import Floats
@@ -27,6 +28,7 @@ _CHANNELS_LAST = [0, 2, 3, 1]
 
 def to_tflite(model: onnx.ModelProto, half: bool, calibration: Sequence[Pixels]) -> bytes:
     """With crops to calibrate on, everything between the input and the output is int8."""
+    fold_constants(model, should_fold=lambda _: True)  # padding is worked out from constants
     graph = optimize(model).graph
     shape = [1, *(side.dim_value for side in graph.input[0].type.tensor_type.shape.dim[1:])]
     function = tf.function(lambda crop: _replay(graph, crop), autograph=False)
@@ -38,7 +40,7 @@ def to_tflite(model: onnx.ModelProto, half: bool, calibration: Sequence[Pixels])
         converter.target_spec.supported_types = [tf.float16]
     if calibration:
         converter.representative_dataset = lambda: ([crop[None].astype(np.float32)] for crop in calibration)
-    with redirect_stdout(io.StringIO()):
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         content = converter.convert()
     return _with_metadata(content, {entry.key: entry.value for entry in model.metadata_props})
 

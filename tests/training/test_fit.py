@@ -1,0 +1,120 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import read_jsonl, refusal, succeed, twostep
+from twostep import Pipeline
+from twostep.base.dataset import Dataset
+from twostep.base.yamlfile import read_yaml
+from twostep.fit.budget import affordable
+
+
+def map50(folder):
+    return json.loads((Path(folder) / "metrics.json").read_text())["map50"]
+
+
+def test_the_model_learns_to_tell_left_from_right(fitted, shapes):
+    succeed("test", "--two-step", "--weights", fitted, "--data", shapes, "--task", "test")
+    assert map50("runs/test/exp") > 0.9
+    assert map50(fitted) == pytest.approx(map50("runs/test/exp"), abs=1e-3)
+    assert Pipeline.load(fitted).detector_names == ("arrow", "disc")
+    assert "arrow left" in (fitted / "report.html").read_text()
+
+
+def test_the_folder_runs_without_torch_or_its_work_folder_and_agrees_with_torch(fitted, shapes):
+    shutil.copytree(fitted, "moved", ignore=shutil.ignore_patterns("work", "*.int8.onnx"))
+    command = [
+        "detect",
+        "--two-step",
+        "--weights",
+        "moved",
+        "--source",
+        str(shapes / "images/test"),
+        "--nosave",
+    ]
+    script = "import sys; sys.modules['torch'] = None; from twostep.cli import main; sys.exit(main())"
+    subprocess.run([sys.executable, "-c", script, *command, "--precision", "fp32"], check=True)
+    in_torch = Pipeline.load("moved", engine="torch")
+    for record in read_jsonl("runs/detect/exp/results.jsonl"):
+        expected = in_torch(shapes / "images/test" / record["image"])
+        assert sorted(box["class_name"] for box in record["detections"]) == sorted(expected.class_name)
+
+
+def test_model_files_name_no_folder(fitted, shapes):
+    for file in filter(Path.is_file, fitted.iterdir()):
+        assert str(shapes.parent).encode() not in file.read_bytes(), file
+
+
+def test_a_rerun_repeats_no_training_and_other_settings_are_refused(fitted, fit_command):
+    assert "Training" not in succeed(*fit_command)
+    assert "seed is 0, not 1" in refusal(*fit_command, "--seed", 1)
+
+
+def test_an_interrupted_run_goes_on_and_adds_a_stage_to_a_flat_detector(shapes, fitted, monkeypatch):
+    succeed("train-detector", shapes, "--out", "flat", "--weights", "yolo-minimal", "--epochs", 3)
+    flat = Path("flat/detector.safetensors")
+    Path("groups.txt").write_text("arrow left,arrow right")
+    command = [
+        "fit",
+        shapes,
+        "--out",
+        "added",
+        "--weights",
+        flat,
+        "--groups",
+        "groups.txt",
+        "--crop-size",
+        48,
+    ]
+    command += ["--classifier", fitted / "classifier.safetensors", "--classifier-epochs", 1, "--threads", 1]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("twostep.fit.steps.train_classifier", interrupt)
+        assert twostep(*command).status == 130
+    assert "Group" not in succeed(*command)
+    assert map50("added") > 0.9
+    assert read_yaml(Path("added/classes.yml"))["groups"] == {
+        "arrow left/arrow right": ["arrow left", "arrow right"]
+    }
+    image = shapes / "images/test/0.png"
+    assert Pipeline.load("added", False)(image).to_records() == Pipeline.load(flat)(image).to_records()
+
+
+def test_a_short_budget_thins_a_split_evenly(shapes):
+    whole = Dataset.load(shapes)
+    portion = affordable(whole, {"train": 4.0}, seconds_an_image=0.1)
+    assert portion.samples("train") == whole.samples("train")[::2]
+    assert portion.samples("val") == whole.samples("val")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--classifier", "efficentnet_b0"], "did you mean 'efficientnet_b0'"),
+        (["--detector", "yolo-huge"], "yolo-mobile"),
+        (["--groups", "absent.yml"], "absent.yml"),
+        (["--minutes", 0], "minutes"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(shapes, options, message):
+    assert message in refusal("fit", shapes, "--out", "out", "--detector", "yolo-minimal", *options)
+    assert not Path("out").exists()
+
+
+def test_a_dataset_without_val_is_sent_to_the_split_tool(shapes):
+    shutil.copytree(shapes, "data", ignore=shutil.ignore_patterns("val"))
+    assert "twostep data split" in refusal("fit", "data", "--out", "out")
+
+
+@pytest.mark.parametrize("command", ["fit", "train-detector", "train-classifier", "export"])
+def test_help_needs_no_torch(command):
+    script = "import sys; sys.modules['torch'] = None; from twostep.cli import main; main()"
+    shown = subprocess.run([sys.executable, "-c", script, command, "--help"], capture_output=True, check=True)
+    assert f"twostep {command}".encode() in shown.stdout
