@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 
@@ -13,3 +16,16 @@ def private_cache(tmp_path_factory):
 def scratch_folder(tmp_path, monkeypatch):
     """Run each test in its own empty folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def toys(monkeypatch):
+    """Install the toy plugins, for child processes too, and give the classifier's class with its log."""
+    folder = str(Path(__file__).parent / "toys")
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+    from toy_plugins import Table
+
+    Table.loads.clear()
+    Table.batches.clear()
+    return Table

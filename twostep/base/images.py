@@ -1,6 +1,7 @@
 """The one place where images are found, decoded and encoded. Pixels are always upright uint8 RGB."""
 
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ _TURNED_ORIENTATIONS = (5, 6, 7, 8)
 # Pillow's own limit would refuse real aerial tiles.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 
 
 def is_image_name(name: str) -> bool:
@@ -63,7 +65,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"{image.width}×{image.height} is {too_large}")
             yield image
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise ImageError(f"{path}: {too_large}") from None
     except UnidentifiedImageError:
         cause = "not an image, or damaged" if path.stat().st_size else "the file is empty"

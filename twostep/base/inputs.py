@@ -8,7 +8,9 @@ from typing import NamedTuple
 from twostep.base.errors import ImageError
 from twostep.base.images import ImageLike, Pixels, as_pixels
 
-VIDEO_SUFFIXES = frozenset(".asf .avi .flv .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ts .webm .wmv".split())
+VIDEO_SUFFIXES = frozenset(
+    {".asf", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
+)
 
 
 class Moment(NamedTuple):

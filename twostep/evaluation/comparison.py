@@ -70,7 +70,7 @@ def compare(model: Evaluation, baseline: Evaluation) -> Comparison:
 
 
 def detect_milliseconds(evaluation: Evaluation) -> float:
-    """An image's time as `detect` runs it. Scoring classifies many more boxes, and would overstate the cost."""
+    """An image's time as `detect` runs it. Scoring classifies more boxes, and would overstate the cost."""
     photos = evaluation.photos[:: max(len(evaluation.photos) // _TIMED_PHOTOS, 1)]
     start = perf_counter()
     count = sum(1 for _ in evaluation.pipeline.stream(Input(*photo) for photo in photos))

@@ -39,7 +39,9 @@ def run_on_ray(
             [{"task": json.dumps(task)} for task in tasks], override_num_blocks=len(tasks)
         ).map_batches(
             _Actor,
-            fn_constructor_args=[_Setup(make_worker, Path.cwd())],
+            fn_constructor_args=[
+                _Setup(make_worker, Path.cwd(), {"HOME": str(Path.home())} if address == LOCAL else {})
+            ],
             batch_size=None,
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=max(int(min(room, len(tasks))), 1), max_size=len(tasks)
@@ -68,6 +70,7 @@ def _tasks(inputs: list[Input]) -> list[list[tuple[str, str]]]:
 class _Setup:
     make_worker: Callable[[], Worker]
     working_folder: Path
+    environment: dict[str, str]
 
 
 class _Actor:
@@ -80,6 +83,7 @@ class _Actor:
         lines = []
         try:
             if self._worker is None:
+                os.environ.update(self._setup.environment)
                 os.chdir(self._setup.working_folder)
                 self._worker = self._setup.make_worker()
             for finished in self._worker.run(inputs):
@@ -104,10 +108,8 @@ def _connected(address: str) -> Iterator[Any]:
         quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
         with blaming(f"Ray at {address}", "cannot connect"):
             if address == LOCAL:
-                with _no_cloud_lookup(scratch) as home:
-                    ray.init(
-                        LOCAL, include_dashboard=False, runtime_env={"env_vars": {"HOME": home}}, **quiet
-                    )
+                with _no_cloud_lookup(scratch):
+                    ray.init(LOCAL, include_dashboard=False, **quiet)
             else:
                 ray.init(address, **quiet)
         try:
@@ -117,8 +119,8 @@ def _connected(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def _no_cloud_lookup(scratch: str) -> Iterator[str]:
-    """Make `scratch` the home folder for a while, and yield the real one.
+def _no_cloud_lookup(scratch: str) -> Iterator[None]:
+    """Make `scratch` the home folder while Ray starts.
 
     Even with usage statistics off, a starting Ray asks the cloud providers' metadata addresses who hosts
     it, unless its home folder holds a cluster file.
@@ -127,6 +129,6 @@ def _no_cloud_lookup(scratch: str) -> Iterator[str]:
     Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
     os.environ.update(PYTHONUSERBASE=site.getuserbase(), HOME=scratch)
     try:
-        yield home
+        yield
     finally:
         os.environ["HOME"] = home

@@ -49,8 +49,9 @@ class Worker:
                 yield Finished(result.to_record(), result.seconds)
 
     def _process(self, frames: Iterable[Input], live: bool) -> Iterator[Result]:
+        """A generator, so that it takes no frame until any replay is over."""
         results = self.pipeline.stream(frames, track=self.track)
-        return map(self.files.save, results) if live else ordered_map(self.files.save, results)
+        yield from map(self.files.save, results) if live else ordered_map(self.files.save, results)
 
     def _replay(self, earlier: Earlier, frames: Iterator[Input]) -> Iterator[Result]:
         """Draw the recorded frames again, as a video cannot be appended to, but run no model on them."""

@@ -75,7 +75,7 @@ def frames_of(inputs: Iterable[Input], stride: int = 1) -> Iterator[Input]:
 
 
 def list_inputs(source: str, skip: Collection[Path] = ()) -> list[Input]:
-    """The inputs of a file, folder tree, glob, list file, camera or URL, leaving out the folders in `skip`."""
+    """The inputs of a file, folder tree, glob, list file, camera or URL, but none under `skip`."""
     if _STREAM_URL.match(source):
         inputs = [Input(without_secrets(source), LiveAddress(source))]
     elif source.isdecimal() and not Path(source).exists():

@@ -35,11 +35,11 @@ def verdict(model: Evaluation, comparison: Comparison | None) -> Verdict:
         hint = ["To learn whether the second step helped, compare with a flat detector: --baseline FLAT."]
         return Verdict(headline, _headroom(model) + (hint if model.pipeline.second_stage else []))
     before, after = comparison.baseline.scores, model.scores
+    ours, theirs = comparison.model_milliseconds, comparison.baseline_milliseconds
     details = [
         _moved("mAP50", before.map50, after.map50, comparison.map50),
         _moved("mAP50-95", before.map50_95, after.map50_95, comparison.map50_95),
-        f"An image takes {comparison.model_milliseconds:.1f} ms against {comparison.baseline_milliseconds:.1f} ms "
-        f"({comparison.model_milliseconds - comparison.baseline_milliseconds:+.1f} ms).",
+        f"An image takes {ours:.1f} ms against {theirs:.1f} ms ({ours - theirs:+z.1f} ms).",
     ]
     f1_before, f1_after = (each.operating.rates()["f1"] for each in (comparison.baseline, model))
     if comparison.outcome == "better" and f1_after < f1_before - _NOTABLE_F1_LOSS:
@@ -52,7 +52,8 @@ def verdict(model: Evaluation, comparison: Comparison | None) -> Verdict:
 
 def _moved(measure: str, before: float, after: float, change: Change) -> str:
     interval = f"95% interval {points(change.low)} to {points(change.high)}"
-    return f"{measure} went from {percent(before)} to {percent(after)}: {points(change.value)} points ({interval})."
+    moved = f"{measure} went from {percent(before)} to {percent(after)}"
+    return f"{moved}: {points(change.value)} points ({interval})."
 
 
 def _headroom(model: Evaluation) -> list[str]:

@@ -31,7 +31,7 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
 
 
 def read_frames(name: str, path: str, stride: int = 1) -> Iterator[Input]:
-    """Every `stride`-th frame. A damaged video gives what can be read, then one input that holds the error."""
+    """Every `stride`-th frame. A damaged video gives what can be read, then an input with the error."""
     try:
         with av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="ignore") as container:
             stream = video_stream(container)

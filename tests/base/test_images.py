@@ -1,0 +1,90 @@
+import struct
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from support import SHARED, needs_shared
+from twostep.base.errors import ImageError
+from twostep.base.images import as_pixels, read_image, read_image_size
+
+GREY = np.add.outer(np.arange(40) * 3, np.arange(60) * 2).astype(np.uint8)
+COLOUR = np.dstack([GREY, 255 - GREY, GREY // 2])
+
+
+@needs_shared
+@pytest.mark.parametrize("tag", range(9))
+def test_real_rotated_photos_are_upright(tag):
+    path, upright = (SHARED / f"data/exif/Landscape_{number}.jpg" for number in (tag, 1))
+    assert read_image_size(path) == (1800, 1200)
+    assert np.abs(read_image(path)[::9, ::9].astype(int) - read_image(upright)[::9, ::9]).mean() < 5
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif"])
+def test_orientation_is_applied_once_in_every_format(suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(COLOUR)).save(path := Path("turned" + suffix), exif=exif)
+    assert read_image_size(path) == (60, 40)
+    for pixels in (read_image(path), as_pixels(Image.open(path))):
+        assert np.abs(pixels.astype(int) - COLOUR).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [
+        ("P", "a.png"),
+        ("RGBA", "a.png"),
+        ("CMYK", "a.JPG"),
+        ("CMYK", "a.tiff"),
+        ("RGB", "a.bmp"),
+        ("RGBA", "a.webp"),
+    ],
+)
+def test_colour_modes_give_the_rgb_picture(mode, name):
+    Image.fromarray(COLOUR).convert(mode, palette=Image.Palette.ADAPTIVE).save(name)
+    assert np.abs(read_image(Path(name)).astype(int) - COLOUR).mean() < 3
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("picture", [GREY, COLOUR], ids=["grey", "colour"])
+def test_sixteen_bits_are_scaled(suffix, picture):
+    cv2.imwrite(
+        "deep" + suffix, (picture[..., ::-1] if picture.ndim == 3 else picture).astype(np.uint16) * 257
+    )
+    np.testing.assert_array_equal(read_image(Path("deep" + suffix)), as_pixels(picture))
+
+
+def test_arrays_of_every_accepted_shape():
+    for grey in (GREY, GREY[..., None], Image.fromarray(GREY), Image.fromarray(GREY).convert("LA")):
+        np.testing.assert_array_equal(as_pixels(grey), np.dstack([GREY] * 3))
+    np.testing.assert_array_equal(as_pixels(np.dstack([COLOUR, GREY])), COLOUR)
+
+
+@pytest.mark.parametrize(
+    ("array", "named"),
+    [
+        (COLOUR / 255, "float64"),
+        (COLOUR.transpose(2, 0, 1), r"\(3, 40, 60\)"),
+        (COLOUR[None], r"\(1, 40, 60, 3\)"),
+        (COLOUR[:0], r"\(0, 60, 3\)"),
+        (COLOUR.tolist(), "list"),
+    ],
+)
+def test_other_arrays_are_refused_by_name(array, named):
+    with pytest.raises(ImageError, match=named):
+        as_pixels(array)
+
+
+@pytest.mark.parametrize("side", [23_000, 200_000])
+def test_too_many_pixels_are_refused_from_the_header(side):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
+    Path("huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
+    with pytest.raises(ImageError, match=r"huge.png: .*limit of 500,000,000 pixels"):
+        read_image(Path("huge.png"))

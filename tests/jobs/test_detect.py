@@ -1,0 +1,159 @@
+import csv
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+from support import read_jsonl, succeed, twostep
+from toy_setup import CLASSES, FLAGS, VEHICLES, configure, in_a_row, load, save
+
+RUN = Path("runs/detect/exp")
+TAXI = in_a_row((0, 0.8, 1))
+
+
+@pytest.fixture(autouse=True)
+def setup(toys):
+    configure()
+
+
+def images_in(run=RUN):
+    return [record["image"] for record in read_jsonl(run / "results.jsonl")]
+
+
+def files_under(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
+
+
+def test_every_output_of_one_image():
+    save("a.png", TAXI)
+    printed = succeed("detect", *FLAGS, "--source", "a.png", "--save-txt", "--save-conf", "--save-crops")
+    box = {"xyxy": [5, 20, 25, 40], "class_id": 2, "class_name": "Taxi", "confidence": 0.56}
+    box |= {"detector_class": "CarTaxi", "detector_confidence": 0.8}
+    assert read_jsonl(RUN / "results.jsonl") == [
+        {"image": "a.png", "width": 60, "height": 60, "error": None, "detections": [box]}
+    ]
+    assert (RUN / "labels/a.txt").read_text() == "2 0.250000 0.500000 0.333333 0.333333 0.560000\n"
+    assert Image.open(RUN / "crops/Taxi/a_0.jpg").size == (20, 20)
+    drawn = np.asarray(Image.open(RUN / "a.png"))
+    assert (drawn[39, 5:25] != TAXI[39, 5:25]).any(axis=1).all() and (drawn[45:] == 0).all()
+    assert "Taxi" in printed and "1 box in 1 image" in printed and "classify" in printed
+
+
+def test_the_output_mirrors_the_tree_and_nothing_collides():
+    names = ["1.jpg", "1.jpg.png", "1.png", "a/1.png", "b/1.png", "사진 [1]/x y.PNG"]
+    for name in names:
+        save(f"in/{name}", TAXI)
+    for litter in (".DS_Store", "._1.jpg", "Thumbs.db", ".hidden/a.jpg"):
+        Path("in", litter).parent.mkdir(exist_ok=True)
+        Path("in", litter).write_text("x")
+    succeed("detect", *FLAGS, "--source", "in", "--save-txt")
+    assert images_in() == names
+    assert all((RUN / name).is_file() for name in names)
+    assert len(files_under(RUN / "labels")) == len(names)
+
+
+def test_a_name_that_is_not_utf8():
+    save(name := os.fsdecode(b"in/caf\xe9.png"), TAXI)
+    succeed("detect", *FLAGS, "--source", "in", "--save-csv", "--save-json")
+    assert Path("in", *images_in()) == Path(name)
+
+
+def test_reruns_go_to_new_folders_and_never_read_earlier_output():
+    save("a.png", TAXI)
+    for _ in range(2):
+        succeed("detect", *FLAGS, "--source", ".")
+    succeed("detect", *FLAGS, "--source", "**/*.png")
+    assert [images_in(RUN.with_name(name)) for name in ("exp", "exp2", "exp3")] == [["a.png"]] * 3
+
+
+def test_a_rerun_into_the_same_folder_leaves_nothing_twice():
+    for picture in (TAXI, in_a_row((0, 0.8, 0))):
+        save("a.png", picture)
+        succeed("detect", *FLAGS, "--source", "a.png", "--save-txt", "--save-crops", "--exist-ok")
+    assert images_in() == ["a.png"]
+    assert files_under(RUN / "crops") == ["Car/a_0.jpg"]
+    assert len((RUN / "labels/a.txt").read_text().splitlines()) == 1
+
+
+def test_globs_and_list_files():
+    for name in ("p [1]/a.png", "p [1]/sub/b.png", "other/c.png"):
+        save(name, TAXI)
+    Path("p [1]/list.txt").write_bytes("\ufeffsub\\b.png\r\n\r\n./a.png \r\na.png".encode())
+    Path("other/list.txt").write_text("c.png\n../p [1]/a.png\nmissing.png")
+    pipeline = load()
+    assert [result.image for result in pipeline.stream("p [1]/**/*.png")] == ["a.png", "sub/b.png"]
+    assert [result.image for result in pipeline.stream("p [1]/list.txt")] == ["sub/b.png", "a.png"]
+    assert [(result.image, bool(result.error)) for result in pipeline.stream("other/list.txt")] == [
+        ("other/c.png", False),
+        ("p [1]/a.png", False),
+        ("other/missing.png", True),
+    ]
+
+
+def test_a_buffer_that_the_caller_reuses_is_not_overwritten_in_the_queue():
+    def frames():
+        buffer = TAXI.copy()
+        for row in [0, 1, 2] * 10:
+            buffer[:] = in_a_row((0, 0.8, row))
+            yield buffer
+
+    assert [result.detections.class_name[0] for result in load().stream(frames())] == [
+        "Car",
+        "Taxi",
+        "Van",
+    ] * 10
+
+
+def test_damaged_files_get_a_record_and_the_run_goes_on():
+    save("in/good.png", TAXI)
+    save("in/cut.jpg", np.random.default_rng(0).integers(0, 256, (99, 99, 3), np.uint8))
+    os.truncate("in/cut.jpg", 3000)
+    Path("in/empty.jpg").touch()
+    Path("in/page.jpg").write_text("<html>")
+    Path("in/link.jpg").symlink_to("gone.jpg")
+    outcome = twostep("detect", *FLAGS, "--source", "in")
+    assert outcome.status == 1 and "4 inputs failed" in outcome.err
+    for record in read_jsonl(RUN / "results.jsonl"):
+        is_good = record["image"] == "good.png"
+        assert len(record["detections"]) == is_good
+        assert record["error"] is None if is_good else record["image"] in record["error"]
+
+
+def test_a_plugin_that_raises_fails_only_the_images_that_it_raises_on():
+    configure(VEHICLES.replace("labels:", "fails_on: [2], labels:"))
+    for number in range(40):
+        save(f"in/{number:02}.png", in_a_row((0, 0.8, 1), (0, 0.8, 2 if number % 3 == 0 else 0)))
+    assert twostep("detect", *FLAGS, "--source", "in").status == 1
+    records = read_jsonl(RUN / "results.jsonl")
+    assert [len(record["detections"]) for record in records] == [0, 2, 2] * 13 + [0]
+    assert "plugin 'table'" in records[0]["error"] and "out of cheese" in records[0]["error"]
+
+
+def test_a_plugin_that_always_raises_stops_the_job_early(toys):
+    configure(VEHICLES.replace("labels:", "fails_on: [1], labels:"))
+    for number in range(200):
+        save(f"in/{number}.png", TAXI)
+    outcome = twostep("detect", *FLAGS, "--source", "in")
+    assert outcome.status == 2 and "out of cheese" in outcome.err and "in a row" in outcome.err
+    assert len(toys.batches) < 20 and not (RUN / "summary.json").exists()
+
+
+def test_coco_and_csv_hold_the_same_boxes_and_text_stays_text():
+    hostile = "=SUM(1)/../[red]"
+    configure(VEHICLES.replace("Taxi", f"'{hostile}'"), CLASSES.replace(" Taxi,", f" '{hostile}',"))
+    save("in/=1+1.png", TAXI)
+    save("in/none.png", TAXI * 0)
+    assert hostile in succeed("detect", *FLAGS, "--source", "in", "--save-csv", "--save-json", "--save-crops")
+    with (RUN / "results.csv").open(newline="") as file:
+        rows = [(row["image"], row["class_name"], row["x2"]) for row in csv.DictReader(file)]
+    assert rows == [("'=1+1.png", f"'{hostile}", "25.0"), ("none.png", "", "")]
+    coco = COCO(RUN / "results.coco.json")
+    [box] = coco.anns.values()
+    assert (box["bbox"], coco.cats[box["category_id"]]["name"]) == ([5, 20, 20, 20], hostile)
+    assert coco.imgs[box["image_id"]]["file_name"] == "=1+1.png"
+    assert [name.count("/") for name in files_under(RUN / "crops")] == [1]
+    assert json.loads((RUN / "summary.json").read_text())["classes"] == {hostile: 1}
