@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -45,10 +46,13 @@ def every_split(dataset: Dataset) -> tuple[str, ...]:
 def read_entries(dataset: Dataset, progress: Progress = quietly) -> Iterator[Entry]:
     for split in every_split(dataset):
         samples, has_labels = dataset.samples(split), False
-        for sample in progress(samples, f"Reading {split}", len(samples)):
-            rows = read_rows(sample.label, len(dataset.names))
-            has_labels |= bool(rows)
-            yield Entry(split, sample, rows)
+        shown = iter(progress(samples, f"Reading {split}", len(samples)))
+        # Reading a run of files and then writing it is quicker than taking turns.
+        while run := [
+            Entry(split, one, read_rows(one.label, len(dataset.names))) for one in islice(shown, 128)
+        ]:
+            has_labels = has_labels or any(entry.rows for entry in run)
+            yield from run
         if not has_labels:
             raise no_labels(split, samples[0])
 
@@ -63,7 +67,7 @@ def class_id(wanted: str | int, names: Sequence[str]) -> int:
     """A class by its name or, failing that, by its id."""
     if wanted in names:
         return names.index(wanted)
-    if str(wanted).isdecimal() and int(wanted) < len(names):
+    if str(wanted) in map(str, range(len(names))):
         return int(wanted)
     raise TwostepError(f"unknown class '{wanted}'; {suggestion(str(wanted), names)}")
 

@@ -94,8 +94,9 @@ class YoloWriter:
 
 
 def _store(place: str, content: bytes) -> None:
-    with open(place, "wb") as file:  # noqa: PTH123
-        file.write(content)
+    with open(place, "wb", buffering=0) as file:  # noqa: PTH123
+        while content:
+            content = content[file.write(content) :]
 
 
 def _spelling(split: str, dataset: Dataset | None) -> str:

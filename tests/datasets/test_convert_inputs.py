@@ -83,6 +83,7 @@ def test_many_ways_to_write_one_box(name, content):
         ("l.json", coco(bbox=[1, 2, 3]), "annotations: 0: bbox"),
         ("l.json", coco(bbox=[1, 2, 3, float("nan")]), "finite"),
         ("l.json", coco(bbox=[0.1, 0.2, 0.3, 0.4]), "fractions"),
+        ("l.json", coco(bbox=[1, 2, 3, 1e308]), "far outside"),
         ("l.json", coco(bbox=[100, 200, 3, 4]), "outside the image"),
         ("l.csv", CSV + "a.jpg,64,48,traffic sign,1,2,3,4", "another spelling of 'Traffic sign'"),
         ("l.csv", CSV.replace("10", "10,5"), "line 2: has 9 fields"),

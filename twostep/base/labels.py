@@ -52,20 +52,23 @@ def read_labels(path: Path, class_count: int) -> Labels:
 
 
 def read_rows(path: Path, class_count: int) -> list[Row]:
-    try:
-        text = read_text(path)
-    except TwostepError:
-        if path.exists() or path.is_symlink():  # a broken link is a lost file, not an empty image
-            raise
-        return []
     rows = []
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(_text_of(path).splitlines(), 1):
         if any(fields := split_row(line)):
             try:
                 rows.append(Row(number, *_parse(fields, class_count), " ".join(fields[1:])))
             except ValueError as error:
                 raise TwostepError(f"{path}, line {number}: {error}") from None
     return rows
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with path.open("rb", buffering=0) as file:  # a text stream would take longer than the parsing
+            return file.read().decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError):
+        # `read_text` words the cause. A broken link is a lost file, not an image without objects.
+        return read_text(path) if path.exists() or path.is_symlink() else ""
 
 
 def split_row(line: str) -> list[str]:

@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 
 from twostep.base.boxes import Floats, area
 from twostep.base.errors import ImageError
-from twostep.base.images import encode_image, read_image, read_image_size
+from twostep.base.images import MAX_PIXELS, encode_image, read_image, read_image_size
 from twostep.base.labels import Labels
 from twostep_datasets.formats.source import Record
 from twostep_datasets.output import link
@@ -64,6 +64,8 @@ def measure(
     notes: Counter[str] = Counter()
     if (xyxy[:, 2:] < xyxy[:, :2]).any():
         raise ImageError(f"{record.file}: a box of '{record.image}' ends before it starts")
+    if abs(xyxy).max(initial=0) > (2 if record.in_fractions else MAX_PIXELS):
+        raise ImageError(f"{record.file}: a box of '{record.image}' lies far outside the image")
     if not record.in_fractions and len(xyxy):
         xyxy = _as_fractions(xyxy, record, image, size, notes)
     if (xyxy[:, :2] > 1).any() or (xyxy[:, 2:] < 0).any():
@@ -81,7 +83,7 @@ def _as_fractions(
 ) -> Floats:
     if xyxy.max() <= 1 and (xyxy % 1).any():
         raise ImageError(f"{record.file}: the boxes of '{record.image}' are fractions, where pixels belong")
-    drawn_on = record.size if record.size and min(record.size) > 0 else size
+    drawn_on = record.size if record.size and min(record.size) >= 1 else size
     fractions = xyxy / (drawn_on * 2)
     if drawn_on == size:
         return fractions
