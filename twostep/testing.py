@@ -49,7 +49,7 @@ class _ClassifierSuite:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier, self._size = classifier, classifier.input_size or DEFAULT_INPUT_SIZE
         self._crops = _pictures(5, *self._size)
-        self.requirements = {
+        self.requirements: dict[str, Callable[[], object]] = {
             "gives a row of probabilities for each of 1, 2 and 33 crops": self._takes_any_batch,
             "has a label for each output": partial(classifier.output_labels, self._size),
             "answers for all-black and all-white crops": self._takes_flat_crops,
@@ -85,7 +85,7 @@ class _DetectorSuite:
     def __init__(self, stage: FirstStage) -> None:
         self._stage, self._pixels = stage, _pictures(1, 320, 240)[0]
         _require(bool(stage.names), "its names are empty")
-        self.requirements = {
+        self.requirements: dict[str, Callable[[], object]] = {
             "gives boxes and scores from 0 to 1 for wide, tall and one-pixel images": self._takes_any_image,
             "leaves the image unchanged": self._keeps_pixels,
             "answers the same way twice, from any thread": self._repeats,

@@ -98,6 +98,7 @@ def test_an_image_that_the_results_lack_or_have_at_another_size_fails():
             "line 1: detections: 0: conf",
         ),
         ({"r.jsonl": {"image": "a.jpg", "detections": [BOX]}, "classes.txt": "ant"}, "has class 1"),
+        ({"r.jsonl": {"image": "a.mp4", "frame": 0, "detections": []}}, "not a video's"),
         ({"r.jsonl": ""}, "holds no results"),
         ({"r.json": {"images": []}}, "expected COCO results"),
         ({"r.json": [COCO_BOX | {"category_id": 10**9}]}, "result 1: category_id"),

@@ -64,8 +64,8 @@ def test_other_models_are_refused(made, model, message):
 
 
 def test_export_runs_without_torch(made):
-    script = f"import sys, twostep; twostep.Pipeline.load({str(made / 'v8.onnx')!r}); print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    script = "import sys, twostep; twostep.Pipeline.load('v8.onnx'); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=made, text=True) == "False\n"
 
 
 def test_classifier_export_gives_the_same_probabilities(made):

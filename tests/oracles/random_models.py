@@ -1,4 +1,4 @@
-"""What the scripts that make torch models share: a picture, and random weights that carry it to the output."""
+"""Shared by the scripts that make torch models: a picture, and random weights that carry it to the output."""
 
 import functools
 

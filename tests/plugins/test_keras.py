@@ -77,7 +77,7 @@ def test_keras_2_file_gives_the_same_answers(keras_2, name):
 
 @pytest.mark.parametrize("name", ["model.keras", "model.h5"])
 def test_lambda_code_is_never_run(name):
-    sequence(keras.layers.Lambda(lambda x: (open("ran", "w").close(), x)[1])).save(name)  # noqa: PTH123, SIM115
+    sequence(keras.layers.Lambda(lambda x: (open("ran", "w").close(), x)[1])).save(name)  # noqa: PTH123
     Path("ran").unlink()
     with pytest.raises(TwostepError, match="its Lambda needs Python code"):
         load(name)

@@ -111,7 +111,8 @@ def _has_card(path: Path) -> bool:
 
 
 def _read_pickle(path: Path) -> _Checkpoint:
-    content, recorded = read_torch_file(path), {}
+    content = read_torch_file(path)
+    recorded: dict[str, Any] = {}
     if isinstance(content, dict):
         if isinstance(arguments := content.get("args"), Inert) and "arch" in content:
             recorded |= _timm_fields(arguments.state)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -60,7 +61,8 @@ def _read_weights(path: Path, graph: Graph, cfg: Path) -> Weights:
 
 def _header_bytes(path: Path) -> int:
     """Three version numbers, then a count of images seen that grew to 64 bits in version 0.2."""
-    major, minor, *_ = [*np.fromfile(path, "<i4", count=2).tolist(), 0, 0]
+    with path.open("rb") as file:
+        major, minor = struct.unpack("<2i", file.read(8).ljust(8, b"\0"))
     return 20 if 10 * major + minor >= 2 else 16
 
 

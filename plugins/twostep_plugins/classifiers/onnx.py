@@ -15,6 +15,9 @@ from twostep_plugins.onnx_models import ImageInput, feed_pixels, image_input, wr
 
 
 class OnnxClassifier:
+    labels: tuple[str, ...] | None
+    input_size: tuple[int, int] | None
+
     def __init__(
         self,
         model: Path,
@@ -34,8 +37,7 @@ class OnnxClassifier:
             if given:
                 raise TwostepError(f"{path}: holds its own normalisation; remove the option {min(given)}")
             self._engine = _torch_twin(path, runtime) or OpenVinoEngine(graph, runtime)
-            self.labels, self.crop = card.labels, card.crop
-            self.input_size: tuple[int, int] | None = card.input_size
+            self.labels, self.input_size, self.crop = card.labels, card.input_size, card.crop
             return
         if (task := metadata.get("task", "classify")) != "classify":
             raise TwostepError(f"{path}: its task is '{task}', where a classifier is needed")

@@ -113,23 +113,23 @@ class _Export:
             return self._checkpoint.names
         return read_names(self.path, count)
 
-    def _stride(self, boxes: int, anchor_counts: Sequence[int]) -> int | None:
-        """The coarsest stride of the pyramid that has this many boxes, if any has."""
+    def _stride(self, boxes: int, anchor_counts: Sequence[int]) -> int:
+        """The coarsest stride of the pyramid that has this many boxes, or 0."""
         for finest, coarsest in combinations(range(len(_STRIDES)), 2):
             levels = _STRIDES[finest : coarsest + 1]
             cells = sum((self.size[0] // stride) * (self.size[1] // stride) for stride in levels)
             if boxes in (cells * count for count in anchor_counts):
                 return levels[-1]
-        return None
+        return 0
 
-    def _classes_before_nms(self) -> int | None:
+    def _classes_before_nms(self) -> int:
         """Suppressed rows do not tell the number of classes, but the grids inside the model do."""
         for operation in self.graph.get_ordered_ops():
             if operation.get_type_name() == "Sigmoid":
                 shape = operation.get_output_partial_shape(0)
                 if shape.rank.is_static and len(shape) == 5 and shape[4].is_static:
                     return shape[4].get_length() - 5
-        return None
+        return 0
 
     def _heads(self) -> tuple[Head, ...]:
         """Raw grids need anchors, which the export leaves behind in the checkpoint."""

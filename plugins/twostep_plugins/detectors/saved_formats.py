@@ -49,6 +49,7 @@ class _Record(BaseModel):
     width: int | None = None
     height: int | None = None
     error: str | None = None
+    frame: int | None = None
 
 
 class _CocoResult(BaseModel):
@@ -73,6 +74,8 @@ def _read_results(path: Path) -> Saved:
         if not line.strip():
             continue
         record = validated(_Record, _parse_json(line, path, number), where := f"{path}, line {number}")
+        if record.frame is not None:
+            raise TwostepError(f"{where}: only results for still images can be played back, not a video's")
         if record.image in images:
             raise TwostepError(f"{where}: {record.image} is listed twice")
         if record.error is None:

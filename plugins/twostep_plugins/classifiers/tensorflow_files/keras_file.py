@@ -28,8 +28,8 @@ def read(path: Path) -> tuple[Callable[..., Any], tf.TensorSpec]:
     is_keras2 = version.startswith(("1.", "2."))
     config = keras2.upgrade(config) if is_keras2 else config
     for part in _parts(config):
-        module, kind = part.get("module"), part["class_name"]
-        is_foreign = bool(module) and not (_MODELLING_MODULES.fullmatch(module) and kind.isidentifier())
+        module, kind = part.get("module") or "keras", part["class_name"]
+        is_foreign = not (_MODELLING_MODULES.fullmatch(module) and kind.isidentifier())
         if kind in _RUNNING_CODE or is_foreign:
             raise TwostepError(
                 f"{path}: its {kind} needs Python code, which is never run from a model file; "
