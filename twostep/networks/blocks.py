@@ -198,7 +198,9 @@ def inverted_bottleneck(
     main, depth, width = layer.source, layer.builder.channels(layer.source), layer.scaled(channels)
     if kernel_before:
         first_step = 1 if kernel_after else step
-        main = layer.conv(".before", main, depth, kernel_before, first_step, groups=depth, activation="linear")
+        main = layer.conv(
+            ".before", main, depth, kernel_before, first_step, groups=depth, activation="linear"
+        )
     main = layer.conv(".expand", main, wide := depth * expansion)
     if kernel_after:
         main = layer.conv(".after", main, wide, kernel_after, step, groups=wide)

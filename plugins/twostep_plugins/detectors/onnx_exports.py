@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -25,6 +24,7 @@ from twostep_plugins.onnx_models import feed_pixels, image_input, written_names,
 
 _TASKS_WITH_BOXES = ("detect", "segment", "pose")
 _STRIDES = (4, 8, 16, 32, 64, 128)
+_PYRAMIDS = [_STRIDES[finest:end] for finest in range(3) for end in range(finest + 2, len(_STRIDES) + 1)]
 _ANCHOR_COUNTS = range(2, 7)
 _FREE_SIZE = (640, 640)
 
@@ -92,14 +92,10 @@ class _Export:
                 return _Layout(partial(onnx_layouts.raw_grids, heads), columns - 5, stride)
             case (_, 7) if classes := self._classes_before_nms():
                 return _Layout(partial(onnx_layouts.batch_rows, classes), classes, suppressed=True)
-            case (_, rows, columns) if is_clear and not is_final and (stride := self._stride(columns, [1])):
-                classes = named or rows - 4
-                return _Layout(partial(onnx_layouts.cell_columns, classes), classes, stride)
             case (_, rows, columns) if (
-                is_clear and not is_final and (stride := self._stride(rows, _ANCHOR_COUNTS))
+                is_clear and not is_final and (every := self._every_box(rows, columns))
             ):
-                classes = named or columns - 5
-                return _Layout(partial(onnx_layouts.anchor_rows, classes), classes, stride)
+                return every
             case (_, _, columns) if named and (columns == 6 or is_final):
                 return _Layout(partial(onnx_layouts.final_rows, named), named, suppressed=True)
         raise TwostepError(
@@ -113,10 +109,20 @@ class _Export:
             return self._checkpoint.names
         return read_names(self.path, count)
 
+    def _every_box(self, rows: int, columns: int) -> _Layout | None:
+        """The layout with a row for each anchor or a column for each cell, if either count is the input's."""
+        by_anchor, by_cell = self._stride(rows, _ANCHOR_COUNTS), self._stride(columns, [1])
+        # The number of classes may match by chance, so where both fit, the longer axis holds the boxes.
+        if by_anchor and (rows > columns or not by_cell):
+            read, room, stride = onnx_layouts.anchor_rows, columns - 5, by_anchor
+        else:
+            read, room, stride = onnx_layouts.cell_columns, rows - 4, by_cell
+        classes = len(self.names or ()) or room
+        return _Layout(partial(read, classes), classes, stride) if stride and 0 < classes <= room else None
+
     def _stride(self, boxes: int, anchor_counts: Sequence[int]) -> int:
         """The coarsest stride of the pyramid that has this many boxes, or 0."""
-        for finest, coarsest in combinations(range(len(_STRIDES)), 2):
-            levels = _STRIDES[finest : coarsest + 1]
+        for levels in _PYRAMIDS:
             cells = sum((self.size[0] // stride) * (self.size[1] // stride) for stride in levels)
             if boxes in (cells * count for count in anchor_counts):
                 return levels[-1]
