@@ -112,13 +112,15 @@ class _Export:
     def _every_box(self, rows: int, columns: int) -> _Layout | None:
         """The layout with a row for each anchor or a column for each cell, if either count is the input's."""
         by_anchor, by_cell = self._stride(rows, _ANCHOR_COUNTS), self._stride(columns, [1])
-        # The number of classes may match by chance, so where both fit, the longer axis holds the boxes.
+        # The number of classes may match by chance, so in doubt the longer axis holds the boxes.
         if by_anchor and (rows > columns or not by_cell):
             read, room, stride = onnx_layouts.anchor_rows, columns - 5, by_anchor
-        else:
+        elif by_cell and (columns > rows or self.names):
             read, room, stride = onnx_layouts.cell_columns, rows - 4, by_cell
+        else:
+            return None
         classes = len(self.names or ()) or room
-        return _Layout(partial(read, classes), classes, stride) if stride and 0 < classes <= room else None
+        return _Layout(partial(read, classes), classes, stride) if 0 < classes <= room else None
 
     def _stride(self, boxes: int, anchor_counts: Sequence[int]) -> int:
         """The coarsest stride of the pyramid that has this many boxes, or 0."""
