@@ -50,7 +50,11 @@ def test_final_rows_of_an_exporter_that_does_not_mark_them():
     assert only_box(load_constant(640, output, names="{0: 'a', 1: 'b'}"), 640) == ([40, 35, 60, 45], 1, 0.5)
 
 
-@pytest.mark.parametrize("shape", [(336, 85), (300, 84), (1000,)], ids=["YOLOX", "DETR", "classifier"])
-def test_other_families_are_refused(shape):
+@pytest.mark.parametrize(
+    ("size", "shape"),
+    [(640, (8400, 85)), (128, (336, 85)), (128, (300, 84)), (128, (1000,))],
+    ids=["YOLOX", "small YOLOX", "DETR", "classifier"],
+)
+def test_other_families_are_refused(size, shape):
     with pytest.raises(TwostepError, match=r"model\.onnx: gives .* which is not the layout of"):
-        load_constant(128, np.zeros(shape))
+        load_constant(size, np.zeros(shape))

@@ -25,7 +25,6 @@ from twostep_plugins.onnx_models import feed_pixels, image_input, written_names,
 _TASKS_WITH_BOXES = ("detect", "segment", "pose")
 _STRIDES = (4, 8, 16, 32, 64, 128)
 _PYRAMIDS = [_STRIDES[finest:end] for finest in range(3) for end in range(finest + 2, len(_STRIDES) + 1)]
-_ANCHOR_COUNTS = range(2, 7)
 _FREE_SIZE = (640, 640)
 
 Shape = tuple[int, ...]
@@ -111,7 +110,9 @@ class _Export:
 
     def _every_box(self, rows: int, columns: int) -> _Layout | None:
         """The layout with a row for each anchor or a column for each cell, if either count is the input's."""
-        by_anchor, by_cell = self._stride(rows, _ANCHOR_COUNTS), self._stride(columns, [1])
+        # Without metadata only the usual three anchors count: YOLOX's 8,400 rows are also 4 × 2,100 cells.
+        anchor_counts = range(2, 7) if self.names else [3]
+        by_anchor, by_cell = self._stride(rows, anchor_counts), self._stride(columns, [1])
         # The number of classes may match by chance, so in doubt the longer axis holds the boxes.
         if by_anchor and (rows > columns or not by_cell):
             read, room, stride = onnx_layouts.anchor_rows, columns - 5, by_anchor
