@@ -57,7 +57,7 @@ def left_to_right(detections):
 
 
 def spawn(*arguments):
-    """Start the command as a process of its own, which heeds Ctrl-C even if the tests run in the background."""
+    """Start the command as a process, which heeds Ctrl-C even if the tests run in the background."""
     command = [sys.executable, "-m", "twostep", *map(str, arguments)]
     return subprocess.Popen(
         command,

@@ -13,7 +13,7 @@ from twostep.base.boxes import Floats, to_centres
 from twostep.base.crops import CropStyle, cut_crops
 from twostep.base.dataset import SPLIT_SPELLINGS, Dataset, Sample
 from twostep.base.errors import ImageError
-from twostep.base.files import safe_name
+from twostep.base.files import safe_name, write_csv
 from twostep.base.images import Pixels, encode_image, read_image
 from twostep.base.labels import Labels
 from twostep.base.parallel import ordered_map
@@ -30,7 +30,7 @@ from twostep_datasets.inputs import (
     quietly,
     require,
 )
-from twostep_datasets.output import building, write_csv
+from twostep_datasets.output import building
 
 if TYPE_CHECKING:
     from twostep.pipeline import Pipeline, Result

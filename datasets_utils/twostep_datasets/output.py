@@ -1,6 +1,5 @@
 """Writing a tool's output folder: whole, or not at all."""
 
-import csv
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,8 +12,6 @@ from twostep.base.files import claim_output_folder, write_file
 from twostep.base.labels import Row
 from twostep.base.yamlfile import write_yaml
 from twostep_datasets.inputs import Entry, Location, require
-
-FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextmanager
@@ -119,14 +116,3 @@ def write_entries(root: Path, entries: Iterable[Entry], like: Dataset) -> None:
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     write_file(path, "".join(f"{line}\n" for line in lines))
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows(
-            [f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_SIGNS) else cell for cell in row]
-            for row in rows
-        )

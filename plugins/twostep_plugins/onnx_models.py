@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import openvino as ov
-
 from twostep.base.errors import TwostepError, blaming
+from twostep.engines.openvino_import import ov
 from twostep_plugins.classifiers.pixel_range import PixelRange
 
 

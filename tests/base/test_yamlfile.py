@@ -33,7 +33,7 @@ def read(text):
 @pytest.mark.parametrize("seed", range(10))
 def test_names_survive_a_round_trip(seed):
     names = random.Random(seed).sample(AWKWARD, 8)
-    content = {"names": names, "groups": {name: names[:2] for name in names}}
+    content = {"names": names, "groups": {name: [name, names[0]] for name in names}}
     write_yaml(Path("a.yml"), content, "A comment.")
     assert read_yaml(Path("a.yml")) == content
 

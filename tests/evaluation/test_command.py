@@ -51,7 +51,7 @@ def test_figures_at_the_operating_point(toys):
     succeed("test", *FLAGS, "--data", "data")
     found = metrics()
     assert found["confusion"] == [[1, 0, 1, 0, 0], [0, 0, 0, 0, 1], [0, 0, 1, 0, 0], [0] * 5, [0, 1, 0, 0, 0]]
-    keys = "precision recall f1 mean_iou false_positives_per_image misses_per_image".split()
+    keys = ["precision", "recall", "f1", "mean_iou", "false_positives_per_image", "misses_per_image"]
     assert [found[key] for key in keys] == [0.5, 0.5, 0.5, 1, 1, 1]
     assert found["per_class"]["Person"]["ap50"] == 0.5 and found["per_class"]["Van"]["ap50"] is None
     assert found["per_class"]["Car"]["ap50"] == pytest.approx((51 + 50 * 2 / 3) / 101, abs=1e-5)

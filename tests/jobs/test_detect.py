@@ -1,6 +1,10 @@
 import csv
 import json
 import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +12,7 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from support import read_jsonl, succeed, twostep
+from support import read_jsonl, refusal, succeed, twostep
 from toy_setup import CLASSES, FLAGS, VEHICLES, configure, in_a_row, load, save
 
 RUN = Path("runs/detect/exp")
@@ -157,3 +161,31 @@ def test_coco_and_csv_hold_the_same_boxes_and_text_stays_text():
     assert coco.imgs[box["image_id"]]["file_name"] == "=1+1.png"
     assert [name.count("/") for name in files_under(RUN / "crops")] == [1]
     assert json.loads((RUN / "summary.json").read_text())["classes"] == {hostile: 1}
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run") or not find_spec("_tkinter"), reason="needs xvfb-run and Tk")
+def test_view_img_puts_the_annotated_image_on_the_screen():
+    save("a.png", TAXI)
+    script = """
+import sys
+from PIL import ImageGrab
+from twostep.cli import main
+from twostep.sinks.window import Window
+
+show = Window.show
+def show_and_photograph(window, pixels, title):
+    for _ in range(5):
+        show(window, pixels, title)
+    ImageGrab.grab((0, 0, 60, 60)).save("screen.png")
+Window.show = show_and_photograph
+sys.exit(main())
+"""
+    command = [sys.executable, "-c", script, "detect", *FLAGS, "--source", "a.png", "--view-img"]
+    subprocess.run(["xvfb-run", "--auto-servernum", *command], check=True)
+    np.testing.assert_array_equal(Image.open("screen.png"), Image.open(RUN / "a.png"))
+
+
+def test_view_img_without_a_screen_is_refused(monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    save("a.png", TAXI)
+    assert "cannot open a window" in refusal("detect", *FLAGS, "--source", "a.png", "--view-img")

@@ -81,7 +81,8 @@ def test_to_supervision(pipeline):
 def test_a_checkpoint_runs_without_torch_and_is_converted_once_by_content(tmp_path, monkeypatch):
     monkeypatch.setenv("TWOSTEP_CACHE", str(tmp_path / "cache"))
     (tmp_path / "copy.pt").write_bytes((REFERENCE / "merged.pt").read_bytes())
-    script = "import sys, twostep.cli as c; c.main(); print(*{'onnx', 'torch', 'tensorflow'} & set(sys.modules), '.')"
+    script = "import sys, twostep.cli; twostep.cli.main(); heavy = {'onnx', 'torch', 'tensorflow'}; "
+    script += "print(*heavy & set(sys.modules), '.'); import openvino; assert openvino.convert_model"
 
     def heavy_imports(weights):
         flags = ["--weights", weights, "--second-stage", SECOND_STAGE, "--source", PHOTOS[0], "--img", "224"]

@@ -26,8 +26,8 @@ def test_objects_of_any_size_come_out_once_and_whole(seed):
     boxes = np.zeros((0, 4), int)
     for side in np.sort(rng.integers(6, 230, 40))[::-1]:
         corner = rng.integers(0, 700 - side, 2)
-        box = np.array([[*corner, *(corner + (side, side * rng.uniform(0.6, 1)))]], int)
-        if not iou(box + (-2, -2, 2, 2), boxes).any():
+        box = np.array([[*corner, *(corner + side * np.array([1, rng.uniform(0.6, 1)]))]], int)
+        if not iou(box + np.array([-2, -2, 2, 2]), boxes).any():
             boxes = np.vstack([boxes, box])
     pipeline = load(tile=128, max_det=3)
     find = pipeline.first_stage._detect

@@ -16,6 +16,7 @@ COMMANDS = {
     "train-detector": "train a detector",
     "train-classifier": "train, test or try a classifier on crops",
     "export": "write a model as ONNX or TFLite",
+    "bench": "time a model on your own photos",
     "data": "merge, crop, convert, check and curate datasets",
     "plugins": "list, create and check plugins",
 }

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import openvino as ov
 
 from twostep.base.errors import blaming
 from twostep.engines.cache import cache_folder
+from twostep.engines.openvino_import import ov
 from twostep.engines.runtime import Runtime
 
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
@@ -18,6 +18,12 @@ _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
 @cache
 def _core() -> ov.Core:
     return ov.Core()
+
+
+def native_precisions() -> list[str]:
+    """The float precisions that this CPU computes in."""
+    capabilities = _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return [precision for precision in ("bf16", "fp16", "fp32") if precision.upper() in capabilities]
 
 
 def read_model(path: Path) -> ov.Model:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import openvino as ov
 
 from twostep.base.errors import TwostepError, blaming
 from twostep.base.yamlfile import read_yaml, typed
 from twostep.detectors import Candidates
 from twostep.detectors.yolo import YoloDetector
 from twostep.engines.openvino import OpenVinoEngine, metadata_of
+from twostep.engines.openvino_import import ov
 from twostep.engines.runtime import Engine, Runtime
 from twostep.networks.cards import DetectorCard, Head
 from twostep.networks.checkpoint import read_checkpoint

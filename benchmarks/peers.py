@@ -1,0 +1,140 @@
+"""Time twostep beside its peers, in turns, from JPEG file to final boxes.
+
+    python benchmarks/peers.py ROAD_SIGNS REFERENCE --work DIR [--workload mosaics|reference]
+
+ROAD_SIGNS is the dataset, and REFERENCE a folder with the earlier fork's merged.pt, cfg/ and models/.
+DIR keeps the peers' environment and models between runs.
+
+mosaics:    the bundled model on 640 px pictures of four photos each, against Ultralytics and the fork's
+            recipe with EfficientNet-B1. The peers' classifiers have random weights.
+reference:  REFERENCE's own models on the test photos at 224 px, in twostep and by the fork's recipe.
+
+Every peer classifies the boxes that twostep's detector finds, and Ultralytics at twostep's crop size.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from time import perf_counter
+
+from mosaics import write_mosaics
+
+from twostep import Pipeline
+from twostep.base.dataset import Dataset
+from twostep.base.yamlfile import write_yaml
+from twostep.cli.terminal import show_table
+from twostep_datasets import crop
+
+HERE = Path(__file__).resolve().parent
+ULTRALYTICS = ["ultralytics torch", "ultralytics openvino", "ultralytics openvino int8"]
+
+
+def prepare(args: argparse.Namespace) -> tuple[list[str], dict, dict]:
+    """The photos, how twostep loads its models, and what the peers need to know."""
+    dataset, job = Dataset.load(args.dataset), {"checkpoint": str(args.reference / "merged.pt")}
+    if args.workload == "reference":
+        classifiers = args.reference / "models/imgclassifiers"
+        job |= {
+            "size": 224,
+            "tflite": [str(classifiers / f"{name}.tflite") for name in ("bckg_filter", "red_ring")],
+        }
+        models = {
+            "weights": job["checkpoint"],
+            "second_stage": args.reference / "cfg/second_stage",
+            "img_size": 224,
+        }
+        return [str(sample.image) for sample in dataset.samples("test")], models, job
+    mosaics = write_mosaics(dataset, "test", 2, args.work / "mosaics", ".jpg")
+    calibration = {
+        "path": str(mosaics.root),
+        "train": "images/val",
+        "val": "images/val",
+        "names": list(dataset.names),
+    }
+    write_yaml(args.work / "calibration.yaml", calibration)
+    if not (args.work / "crops").exists():
+        crop(dataset, args.work / "crops", splits=["train", "val"])
+    job |= {
+        "size": 640,
+        "tflite": None,
+        "calibration": "calibration.yaml",
+        "crop_calibration": str(args.work / "crops"),
+    }
+    return (
+        [str(sample.image) for sample in mosaics.samples("val")],
+        {"weights": args.weights, "second_stage": True, "img_size": 640},
+        job,
+    )
+
+
+def seconds(work) -> float:
+    start = perf_counter()
+    for _ in work():
+        pass
+    return perf_counter() - start
+
+
+def compare(args: argparse.Namespace) -> None:
+    args.work.mkdir(parents=True, exist_ok=True)
+    oracles = Path(os.environ.get("TWOSTEP_ORACLES", args.work / "oracles"))
+    if not oracles.exists():
+        subprocess.run(["bash", HERE.parent / ".ci/oracles", sys.prefix, oracles], check=True)
+    photos, models, job = prepare(args)
+    photos = photos[:: max(len(photos) // args.photos, 1)][: args.photos]
+    both, alone = Pipeline.load(**models), Pipeline.load(**models | {"second_stage": False})
+    job["boxes"] = {result.image: result.detections.xyxy.tolist() for result in alone.stream(photos)}
+    job["crop_size"] = both.second_stage.steps[0].view.size[0]
+    ours = {
+        "twostep, streamed": lambda: both.stream(photos),
+        "twostep, detector alone": lambda: alone.stream(photos),
+        "twostep, a photo at a time": lambda: map(both, photos),
+    }
+    peers = args.peers or ["fork", *(ULTRALYTICS if args.workload == "mosaics" else [])]
+
+    offline = os.environ | {
+        "YOLO_OFFLINE": "true",
+        "YOLO_AUTOINSTALL": "false",
+        "YOLO_CONFIG_DIR": str(args.work),
+    }
+    command = [oracles / "current/bin/python", HERE / "peer_pipelines.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with (
+        (args.work / "peers.log").open("w") as log,
+        subprocess.Popen(command, cwd=args.work, env=offline, stderr=log, **pipes) as server,
+    ):
+        print(json.dumps(job), file=server.stdin)
+
+        def ask(name: str) -> float:
+            print(name, file=server.stdin)
+            return float(server.stdout.readline() or sys.exit(f"{name} failed; see {log.name}"))
+
+        both(photos[0]), list(both.stream(photos[:4]))
+        rounds = [[*map(seconds, ours.values()), *map(ask, peers)] for _ in range(args.rounds)]
+
+    medians = [1000 * statistics.median(times) / len(photos) for times in zip(*rounds, strict=True)]
+    rows = [
+        (name, f"{ms:.1f}", f"{ms / medians[0]:.2f}")
+        for name, ms in zip([*ours, *peers], medians, strict=True)
+    ]
+    show_table(["", "ms a photo", "Against streamed"], rows)
+    boxes = statistics.mean(map(len, job["boxes"].values()))
+    print(f"\n{len(photos)} photos, {boxes:.1f} crops each at {job['crop_size']} px; {both.describe(2)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("dataset")
+    parser.add_argument("reference", type=lambda text: Path(text).resolve())
+    parser.add_argument("--work", type=lambda text: Path(text).resolve(), required=True)
+    parser.add_argument("--workload", choices=["mosaics", "reference"], default="mosaics")
+    parser.add_argument("--weights", help="a folder written by fit, in place of the bundled model")
+    parser.add_argument("--peers", nargs="+", choices=["fork", *ULTRALYTICS])
+    parser.add_argument("--photos", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=3)
+    compare(parser.parse_args())

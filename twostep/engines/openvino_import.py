@@ -1,0 +1,29 @@
+"""OpenVINO, imported without its model converter.
+
+`import openvino` also imports the converter and its telemetry, which take most of the import's time and
+play no part in inference. They are imported here when `openvino.convert_model` is first used.
+"""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+__all__ = ["ov"]
+
+_CONVERTER = "openvino.tools.ovc"
+
+
+def _import_on_demand(name: str) -> Any:
+    if name != "convert_model":
+        raise AttributeError(f"module 'openvino' has no attribute {name!r}")
+    return import_module(_CONVERTER).convert_model
+
+
+if "openvino" not in sys.modules:
+    sys.modules[_CONVERTER] = None  # type: ignore[assignment]  # an ImportError, which OpenVINO expects
+    try:
+        vars(import_module("openvino")).setdefault("__getattr__", _import_on_demand)
+    finally:
+        del sys.modules[_CONVERTER]
+
+import openvino as ov  # noqa: E402
