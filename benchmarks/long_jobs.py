@@ -69,9 +69,8 @@ def damaged(flags: list[str], photos: Path, scratch: Path) -> None:
         (folder / f"{number:04}.jpg").write_bytes(content)
     memory = memory_by_tenth(process := start(flags, folder, scratch / "run"))
     errors = sum(json.loads(line)["error"] is not None for line in lines(scratch / "run"))
-    print(
-        f"exit status {process.returncode}, {len(lines(scratch / 'run'))} records, {errors} errors; MB {memory}"
-    )
+    print(f"exit status {process.returncode}, {len(lines(scratch / 'run'))} records, {errors} errors")
+    print(f"megabytes: {memory}")
 
 
 def frames(flags: list[str], photos: Path, scratch: Path) -> None:

@@ -94,7 +94,7 @@ class _DetectorSuite:
 
     def _detect(self, pixels: Pixels, threshold: float = _LOW_THRESHOLD) -> Candidates:
         try:
-            return self._stage.detect(Frame("trial.png", pixels), threshold)
+            return self._stage.detect_whole(Frame("trial.png", pixels), threshold)
         except ImageError:  # the contract's way to turn down one image
             return Candidates(np.empty((0, 4)), np.empty((0, len(self._stage.names))))
 

@@ -26,7 +26,10 @@ def locate_detector(weights: Path, runtime: Runtime) -> Path:
     for name in names:
         if (weights / name).is_file():
             return weights / name
-    raise TwostepError(f"{weights}: holds no {' or '.join(names)}; name the model file itself")
+    raise TwostepError(
+        f"{weights}: holds no {DETECTOR_FILE}; name the model file itself, "
+        "or add '--detector saved' for a folder of saved YOLO labels"
+    )
 
 
 def second_stage_beside(weights: Path) -> Path | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from twostep.base.boxes import area, clip
+from twostep.base.boxes import clip
 from twostep.base.errors import PluginError, TwostepError, blaming
 from twostep.base.images import Pixels
 from twostep.config.locations import locate_detector
@@ -85,11 +85,11 @@ class FirstStage:
         return replace(selection, max_det=selection.max_det * tiles)
 
     def detect(self, frame: Frame, threshold: float) -> Candidates:
-        detect = partial(self._detect_whole, threshold=threshold)
+        detect = partial(self.detect_whole, threshold=threshold)
         with self._fuse.one_image():
             return detect_tiled(detect, frame, self.tile) if self.tile else detect(frame)
 
-    def _detect_whole(self, frame: Frame, threshold: float) -> Candidates:
+    def detect_whole(self, frame: Frame, threshold: float) -> Candidates:
         with self._turn, blaming(self.title, f"the detector failed on {frame.name}", PluginError):
             xyxy, scores = (np.asarray(column, np.float32) for column in self._detect(frame, threshold))
         if not xyxy.size:
@@ -100,5 +100,6 @@ class FirstStage:
                 f"not (N, 4) and (N, {len(self.names)})"
             )
         # A box wholly in the padding around the image would be reported with no area.
-        visible = area(clip(xyxy, frame.pixels.shape[1], frame.pixels.shape[0])) > 0
+        inside = clip(xyxy, frame.pixels.shape[1], frame.pixels.shape[0])
+        visible = (inside[:, 2:] > inside[:, :2]).all(axis=1)
         return Candidates(xyxy[visible], scores[visible])
