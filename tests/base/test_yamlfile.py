@@ -53,6 +53,7 @@ def test_merge_keys_are_followed():
     [
         ("a: 1\nb: 2\na: 3", "line 3: the key 'a' is repeated"),
         ("a:\n\tb: 1", "line 2"),
+        ("a:\xa01\nb: 2", "no-break spaces"),
         ("", "key: value"),
         ("a: " + "[" * 2000, "nested too deeply"),
         ("a: &a [*a]", "nested too deeply"),

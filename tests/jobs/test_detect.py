@@ -13,7 +13,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from support import read_jsonl, refusal, succeed, twostep
-from toy_setup import CLASSES, FLAGS, VEHICLES, configure, in_a_row, load, save
+from toy_setup import CLASSES, FLAGS, VEHICLES, configure, in_a_row, load, save, spawn
 
 RUN = Path("runs/detect/exp")
 TAXI = in_a_row((0, 0.8, 1))
@@ -189,3 +189,12 @@ def test_view_img_without_a_screen_is_refused(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     save("a.png", TAXI)
     assert "cannot open a window" in refusal("detect", *FLAGS, "--source", "a.png", "--view-img")
+
+
+def test_a_terminal_that_cannot_show_a_name(monkeypatch):
+    configure(VEHICLES.replace("Taxi", "택시"), CLASSES.replace(" Taxi,", " 택시,"))
+    save("a.png", TAXI)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    process = spawn("detect", *FLAGS, "--source", "a.png")
+    assert process.communicate()[1] == "" and process.returncode == 0
+    assert read_jsonl(RUN / "results.jsonl")[0]["detections"][0]["class_name"] == "택시"

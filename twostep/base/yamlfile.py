@@ -22,12 +22,14 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """A file's top-level mapping. Every scalar is text, so `no` and `007` survive; an empty one is None."""
     if path.is_file() and path.stat().st_size > MAX_YAML_BYTES:
         raise TwostepError(f"{path}: larger than the limit of {MAX_YAML_BYTES:,} bytes for a YAML file")
+    text = read_text(path)
     try:
-        root = yaml.compose(read_text(path), yaml.SafeLoader)
+        root = yaml.compose(text, yaml.SafeLoader)
         content = None if root is None else _build(root, iter(range(MAX_YAML_VALUES)))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise TwostepError(f"{path}{line}: {error.problem}") from None
+        pasted = "; the file holds no-break spaces, so retype those" if "\xa0" in text else ""
+        raise TwostepError(f"{path}{line}: {error.problem}{pasted}") from None
     except yaml.YAMLError as error:
         raise TwostepError(f"{path}: {str(error).splitlines()[0]}") from None
     except RecursionError:

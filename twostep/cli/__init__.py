@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from twostep import __version__
 from twostep.base.errors import TwostepError
@@ -29,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # OpenBLAS would start a spinning thread a core at import, for matrices too small to need them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal cannot show is no reason to fail
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parser(chosen=argv[0] if argv else None).parse_args(argv)
         return args.run(args) or 0
