@@ -112,7 +112,8 @@ class Pipeline:
         first = self._first_stage_for(1 if live else len(opening))
         detect, inputs = partial(self._detect, first=first, ranking=ranking), chain(opening, inputs)
         # A live frame must not wait in a queue. Otherwise a spare thread reads while the others detect.
-        results = map(detect, inputs) if live else ordered_map(detect, inputs, first.workers + 1)
+        workers = first.workers + 1
+        results = map(detect, inputs) if live else ordered_map(detect, inputs, workers, Result.pixel_bytes)
         if track:
             return self._track(results)
         if live or self.second_stage is None:

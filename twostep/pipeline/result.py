@@ -33,6 +33,9 @@ class Result:
         """The frame's number in its video, from 0; None for a still image."""
         return self.moment.frame if self.moment else None
 
+    def pixel_bytes(self) -> int:
+        return 3 * (self.width or 0) * (self.height or 0)
+
     def fail(self, error: str) -> None:
         self.error, self.detections = error, self.detections[:0]
         self.proposals = self.ranked = None
