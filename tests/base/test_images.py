@@ -58,6 +58,13 @@ def test_sixteen_bits_are_scaled(suffix, picture):
     np.testing.assert_array_equal(read_image(Path("deep" + suffix)), as_pixels(picture))
 
 
+def test_a_truncated_pil_image_is_an_image_error():
+    Image.fromarray(COLOUR).save("a.png")
+    Path("a.png").write_bytes(Path("a.png").read_bytes()[:90])
+    with pytest.raises(ImageError, match="cannot be decoded"):
+        as_pixels(Image.open("a.png"))
+
+
 def test_arrays_of_every_accepted_shape():
     for grey in (GREY, GREY[..., None], Image.fromarray(GREY), Image.fromarray(GREY).convert("LA")):
         np.testing.assert_array_equal(as_pixels(grey), np.dstack([GREY] * 3))

@@ -87,11 +87,50 @@ def test_one_lucky_image_is_within_chance(toys):
     assert comparison["map50"]["value"] > 0.3 and comparison["outcome"] == "unclear"
 
 
+def test_a_handful_of_images_gives_no_verdict(street):
+    for number in range(3, 12):
+        Path(f"data/images/val/{number}.png").unlink()
+    assert "too few images" in succeed("test", *FLAGS, "--data", "data", "--baseline", "flat.blobs")
+
+
+def test_a_group_without_a_classifier_is_the_second_stages_loss(street):
+    configure("id: {plugin: table, options: {rows: [[1]]}, class_mapping: {1: id}}")
+    assert "improve the classifier first" in succeed("test", *FLAGS, "--data", "data")
+    assert metrics()["ceiling"]["map50"] == 1
+
+
+def test_an_image_that_a_plugin_fails_on_counts_as_missed(street):
+    configure(VEHICLES.replace("labels:", "fails_on: [2], labels:"))
+    save("data/images/val/0.png", in_a_row((0, 0.8, 2), (0, 0.9, 1), (1, 0.9, 0)))
+    outcome = twostep("test", *FLAGS, "--data", "data", "--baseline", "flat.blobs")
+    assert outcome.status == 1 and "0.png: plugin 'table'" in outcome.err
+    assert (metrics()["images"], metrics()["misses_per_image"]) == (12, 0.25)
+
+
+def test_splits_named_by_their_parent_or_from_the_working_folder(street):
+    Path("set/valid").mkdir(parents=True)
+    for kind in ("images", "labels"):
+        Path(f"data/{kind}/val").rename(f"set/valid/{kind}")
+    Path("data/data.yaml").write_text("val: ./set/valid\nnames: [Car, Person, Taxi, Van]\nbatch: 16")
+    succeed("test", *FLAGS, "--data", "data/data.yaml")
+    assert metrics()["map50"] == 1
+
+
 def test_merged_weights_without_two_step_are_explained(street):
     assert "--two-step" in refusal("test", "--weights", "toy.blobs", "--data", "data")
     succeed(
-        "test", "--weights", "toy.blobs", "--data", "data", "--single-cls", "--batch-size", "8", "--save-json"
+        "test",
+        "--weights",
+        "toy.blobs",
+        "--data",
+        "data",
+        "--single-cls",
+        "--batch-size",
+        "8",
+        "--save-json",
+        "--save-txt",
     )
+    assert len((RUN / "labels/0.txt").read_text().splitlines()) == 3
     assert metrics()["map50"] == 1
 
 

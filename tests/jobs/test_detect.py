@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from pycocotools.coco import COCO
 
 from support import read_jsonl, refusal, succeed, twostep
 from toy_setup import CLASSES, FLAGS, VEHICLES, configure, in_a_row, load, save, spawn
+from twostep import Pipeline
 
 RUN = Path("runs/detect/exp")
 TAXI = in_a_row((0, 0.8, 1))
@@ -198,3 +201,46 @@ def test_a_terminal_that_cannot_show_a_name(monkeypatch):
     process = spawn("detect", *FLAGS, "--source", "a.png")
     assert process.communicate()[1] == "" and process.returncode == 0
     assert read_jsonl(RUN / "results.jsonl")[0]["detections"][0]["class_name"] == "택시"
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_output_never_replaces_input(linked):
+    save("p/a.png", TAXI)
+    save("elsewhere.png", TAXI)
+    Path("p/out").mkdir()
+    (Path("p/out/a.png").symlink_to if linked else Path("p/out/a.png").hardlink_to)(
+        Path("elsewhere.png").absolute()
+    )
+    assert "holds the input" in refusal(
+        "detect", *FLAGS, "--source", "p", "--project", "p", "--name", "out", "--exist-ok"
+    )
+    for _ in range(2):
+        succeed("detect", *FLAGS, "--source", "p", "--project", "p")
+    assert images_in(Path("p/exp2")) == ["a.png", "out/a.png"]
+
+
+def test_what_cannot_be_read_or_written_fails_alone():
+    for name in ("a.gif", "b.jfif", "가" * 83 + "ab.png"):
+        save(f"in/{name}", TAXI)
+    Path("in/c.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    assert twostep("detect", *FLAGS, "--source", "in", "--save-crops").status == 1
+    gif, jfif, heic, long = (record["error"] for record in read_jsonl(RUN / "results.jsonl"))
+    assert gif is jfif is None and "convert them to JPEG" in heic and "too long" in long
+
+
+def test_a_plugin_that_has_worked_gets_past_a_stretch_of_bad_images():
+    configure(VEHICLES.replace("labels:", "fails_on: [2], labels:"))
+    pictures = [in_a_row((0, 0.8, row)) for row in [1, *[2] * 20, 1]]
+    results = Pipeline.load("toy.blobs").stream(pictures)
+    assert [len(result.detections) for result in results] == [1, *[0] * 20, 1]
+
+
+def test_addresses_that_are_not_live_streams_are_refused():
+    Path("streams.txt").write_text("rtsp://bob:hunter2@127.0.0.1/gate")
+    assert "hunter2" not in refusal("detect", *FLAGS, "--source", "streams.txt")
+    save("a.jpg", TAXI)
+    with HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        outcome = twostep("detect", *FLAGS, "--source", f"http://127.0.0.1:{server.server_port}/a.jpg")
+        server.shutdown()
+    assert outcome.status == 2 and "download it first" in outcome.err

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import read_jsonl, refusal, succeed
+from support import read_jsonl, refusal, succeed, twostep
 from toy_setup import FLAGS, VEHICLES, configure, contents, in_a_row, line_count, save, spawn, wait_until
 
 RESULTS = Path("runs/detect/exp/results.jsonl")
@@ -78,6 +78,22 @@ def test_other_models_or_settings_are_refused_and_nothing_is_lost(toys):
     configure(SLOW, detector=["CarTaxi", "Person"])
     assert "weights" in refusal(*COMMAND)
     assert contents("runs") == before
+
+
+def test_another_source_is_another_job():
+    succeed(*COMMAND, "--source", "in/001.png")
+    succeed(*COMMAND, "--source", "in/002.png")
+    assert "(1 done earlier)" in succeed(*COMMAND, "--source", "in/001.png")
+    assert line_count("runs/detect/exp2/results.jsonl") == 1
+
+
+def test_failures_just_before_a_stop_are_tried_again():
+    Path("in/230.png").rename("aside.png")
+    Path("in/230.png").touch()
+    assert twostep(*COMMAND).status == 1
+    RESULTS.with_name("summary.json").unlink()
+    Path("aside.png").rename("in/230.png")
+    assert_finishes_like_an_unbroken_run()
 
 
 def test_a_finished_run_does_only_new_files(toys):

@@ -28,12 +28,13 @@ def driving(count, size=(160, 120)):
     ]
 
 
-def film(path, frames, rate=Fraction(25), rotation=0):
+def film(path, frames, rate=Fraction(25), rotation=0, pixel_shape=1):
     Path(path).parent.mkdir(exist_ok=True)
     layout = {"movflags": "faststart"} if path.endswith(".mp4") else {}
     with av.open(path, "w", container_options=layout) as container:
         stream = container.add_stream("libx264rgb", rate, {"crf": "0", "g": "10"})
         stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], "rgb24"
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_shape)
         if rotation:
             stream.set_display_rotation(rotation)
         for pixels in frames:
@@ -51,7 +52,7 @@ def frame_count(path):
     [("a.mp4", Fraction(30000, 1001), 1), ("a.mov", Fraction(1, 2), 1), ("a.mkv", Fraction(30000, 1001), 3)],
 )
 def test_output_is_browser_h264_at_the_exact_rate(name, rate, stride):
-    film(name, driving(30, size=(161, 121)), rate)
+    film(name, driving(30, size=(161, 121)), rate, pixel_shape=Fraction(4, 3))
     succeed("detect", *FLAGS, "--source", name, "--vid-stride", stride, "--save-txt")
     records = read_jsonl(RUN / "results.jsonl")
     assert [record["frame"] for record in records] == list(range(0, 30, stride))
@@ -66,6 +67,7 @@ def test_output_is_browser_h264_at_the_exact_rate(name, rate, stride):
             162,
             122,
         )
+        assert stream.sample_aspect_ratio == Fraction(4, 3)
         assert (stream.average_rate, stream.frames) == (rate / stride, len(records))
     assert output.read_bytes().index(b"moov") < output.read_bytes().index(b"mdat")
 

@@ -58,6 +58,7 @@ def test_an_unclassified_box_never_takes_the_stand_in_class():
 def test_a_group_named_like_its_stand_in_still_gets_its_own_id():
     pipeline = load(VEHICLES + "  min_size: 21", CLASSES.replace("CarTaxi", "Car"), ["Car", "Person"])
     assert pipeline(SCENE).class_id.tolist() == [1, 4, 4, 4]
+    assert pipeline.names[4] == "Car (group)"
 
 
 def test_min_size_and_skip_above_spare_the_classifier(toys):
@@ -141,6 +142,19 @@ def test_groups_fold_a_flat_detector():
     assert found.detector_class.tolist() == ["Person", "Vehicle", "Vehicle"]
 
 
+def test_folded_scores_may_pass_the_threshold_together():
+    def detect(frame, threshold):
+        scores = np.array([[0.1, 0, 0.1, 0.1]])
+        return ([[5, 20, 25, 40]], scores) if scores.max() > threshold else ([], [])
+
+    pipeline = load(
+        classes="names: [Car, Person, Taxi, Van]\ngroups: {V: [0, 2, 3]}",
+        detector=["Car", "Person", "Taxi", "Van"],
+    )
+    pipeline.first_stage._detect = detect
+    assert left_to_right(pipeline(SCENE)) == [("Car", 0.27)]
+
+
 def test_a_single_sigmoid_is_two_classes_and_logits_are_mended_by_the_option():
     sigmoid = "0:\n  plugin: table\n  options: {rows: [[0.25], [0.9]]}\n  class_mapping: {0: Car, 1: Taxi}"
     assert left_to_right(load(sigmoid)(SCENE))[:2] == [("Car", 0.6), ("Taxi", 0.54)]
@@ -158,6 +172,7 @@ def test_ranking_lists_a_box_under_each_class_that_it_may_be(toys):
 def test_classes_filter_applies_to_the_final_classes():
     configure()
     assert Pipeline.load("toy.blobs", classes=["Taxi", 1])(SCENE).class_name.tolist() == ["Person", "Taxi"]
+    assert Pipeline.load("toy.blobs", classes="Van")(SCENE).class_name.tolist() == ["Van"]
 
 
 def test_names_that_yaml_would_turn_into_other_things():

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator
 
 from twostep.base.errors import TwostepError, listing
-from twostep.base.files import read_lines
+from twostep.base.files import normalised, read_lines
 from twostep.base.images import find_images
 from twostep.base.labels import Labels, read_labels
 from twostep.base.yamlfile import Names, Schema, read_yaml, validated
@@ -61,7 +62,7 @@ class Dataset:
         """From a `data.yaml`, its folder, or a folder with `classes.txt`, `images/` and `labels/`."""
         if isinstance(path, Dataset):
             return path
-        path = _absolute(path)
+        path = normalised(path)
         if not path.is_dir():
             return cls._from_yaml(path)
         for name in DATA_FILES:
@@ -78,19 +79,12 @@ class Dataset:
         if content.nc not in (None, len(content.names)):
             raise TwostepError(f"{path}: nc is {content.nc}, but there are {len(content.names)} names")
         # `path:` often names where the set lay on another machine, so the file's own folder is tried too.
-        bases = [_absolute(path.parent / _portable(content.plain or content.path))]
+        bases = [normalised(path.parent / _portable(content.plain or content.path))]
         bases += [] if content.plain else [path.parent]
-        sources: dict[str, tuple[Path, ...]] = {}
-        missing: dict[str, str] = {}
-        for key, split in SPLIT_SPELLINGS.items():
-            if not (entries := getattr(content, key)):
-                continue
-            if split in sources or split in missing:
-                raise TwostepError(f"{path}: '{key}' names the {split} split a second time")
-            try:
-                sources[split] = tuple(_locate(entry, bases) for entry in entries)
-            except FileNotFoundError as tried:
-                missing[split] = f"{path}: {key}: not found; tried {tried}"
+        sources, missing = _locate_splits(content, bases, path)
+        if not sources and not content.plain:  # YOLOv7 reads the paths from the working folder
+            bases = [*bases, Path.cwd()]
+            sources, missing = _locate_splits(content, bases, path)
         if not sources and not missing:
             sources = _split_folders(path.parent)
         elif not sources:
@@ -112,15 +106,13 @@ class Dataset:
         if not found:
             raise TwostepError(f"{listing(self.sources[split])}: no images in the {split} split")
         common = os.path.commonpath([folder for folder, _ in found])
-        samples = {}
+        samples, label_folder = {}, cache(lambda folder, below: _label_folder(folder / below))
         for folder, files in found:
-            labels, within = (
-                _label_folder(folder),
-                f"{folder.relative_to(common).as_posix()}/".removeprefix("./"),
-            )
+            within = f"{folder.relative_to(common).as_posix()}/".removeprefix("./")
             for inner, image in files.items():
-                name = within + inner
-                samples[name] = Sample(name, image, labels / f"{inner.rpartition('.')[0]}.txt")
+                below, _, file = inner.rpartition("/")
+                label = label_folder(folder, below) / f"{file.rpartition('.')[0]}.txt"
+                samples[within + inner] = Sample(within + inner, image, label)
         return [samples[name] for name in sorted(samples)]
 
     def labelled(self, split: str) -> list[tuple[Sample, Labels]]:
@@ -151,6 +143,24 @@ class Dataset:
             yield source, dict.fromkeys(_by_name(folder, _find_label_files(folder)))
 
 
+def _locate_splits(
+    content: _DataFile, bases: Sequence[Path], path: Path
+) -> tuple[dict[str, tuple[Path, ...]], dict[str, str]]:
+    """The splits that were found, and for each of the others the paths tried."""
+    sources: dict[str, tuple[Path, ...]] = {}
+    missing: dict[str, str] = {}
+    for key, split in SPLIT_SPELLINGS.items():
+        if not (entries := getattr(content, key)):
+            continue
+        if split in sources or split in missing:
+            raise TwostepError(f"{path}: '{key}' names the {split} split a second time")
+        try:
+            sources[split] = tuple(_locate(entry, bases) for entry in entries)
+        except FileNotFoundError as tried:
+            missing[split] = f"{path}: {key}: not found; tried {tried}"
+    return sources, missing
+
+
 def no_labels(split: str, first: Sample) -> TwostepError:
     return TwostepError(f"the {split} split has no labels; those of {first.name} would be in {first.label}")
 
@@ -177,15 +187,12 @@ def _our_keys(content: dict[str, Any], path: Path) -> dict[str, Any]:
     if "kpt_shape" in content:
         raise TwostepError(f"{path}: a pose dataset; its keypoints cannot be told from polygons")
     unused = [key for key in ("names", "nc", "path", *SPLIT_SPELLINGS) if key not in content]
-    for key in content:
-        if key not in _DataFile.model_fields and (near := get_close_matches(key.lower(), unused, 1, 0.65)):
+    for key in content.keys() - _DataFile.model_fields.keys():
+        if near := get_close_matches(
+            key.lower(), [ours for ours in unused if ours[0] == key[:1].lower()], 1, 0.65
+        ):
             raise TwostepError(f"{path}: unknown key '{key}'; did you mean '{near[0]}'?")
     return {key: value for key, value in content.items() if key in _DataFile.model_fields}
-
-
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    """Without following links, since labels lie beside the link and not beside what it points to."""
-    return Path(os.path.normpath(Path(path).absolute()))
 
 
 def _portable(entry: str) -> str:
@@ -214,7 +221,7 @@ def _locate(entry: str, bases: Sequence[Path]) -> Path:
     # Roboflow writes `../train/images` for a folder that lies beside the YAML file.
     spellings = entry, entry.removeprefix("../")
     tried = []
-    for place in (_absolute(base / spelling) for base in bases for spelling in spellings):
+    for place in (normalised(base / spelling) for base in bases for spelling in spellings):
         if _exists(place):
             return place
         tried.append(place)

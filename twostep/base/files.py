@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from threading import get_ident
@@ -33,6 +33,11 @@ def read_lines(path: Path) -> list[str]:
     return [text for line in read_text(path).splitlines() if (text := line.strip())]
 
 
+def normalised(path: str | os.PathLike[str]) -> Path:
+    """Absolute and free of `..`, but with links left alone: labels and outputs lie beside a link."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
 def content_digest(path: Path) -> str:
     """The SHA-256 of a file, or of the files in a folder."""
     if path.is_dir():
@@ -45,15 +50,16 @@ def content_digest(path: Path) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which takes `path`'s place once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL_PREFIX}{os.getpid()}-{get_ident()}{path.suffix}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         partial.replace(path)
     except OSError as error:
         raise TwostepError(f"{path}: cannot write it: {error.strerror or error}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_file(path: Path, content: str | bytes | memoryview) -> None:

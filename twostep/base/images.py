@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -12,13 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from twostep.base.errors import ImageError
+from twostep.base.errors import ImageError, blaming
 from twostep.base.files import write_file
 
 Pixels: TypeAlias = NDArray[np.uint8]
 ImageLike: TypeAlias = str | os.PathLike[str] | np.ndarray | Image.Image
 
-IMAGE_SUFFIXES = frozenset({".avif", ".bmp", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp"})
+JPEG_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".jpe", ".mpo")
+IMAGE_SUFFIXES = frozenset({*JPEG_SUFFIXES, ".avif", ".bmp", ".gif", ".png", ".tif", ".tiff", ".webp"})
+UNREADABLE_SUFFIXES = (".heic", ".heif")
 MAX_PIXELS = 500_000_000
 JPEG_QUALITY = 92
 
@@ -38,18 +40,18 @@ def is_image_name(name: str) -> bool:
 
 
 def find_images(
-    folder: Path, skip: Collection[Path] = (), wanted: Callable[[str], bool] = is_image_name
+    folder: Path,
+    wanted: Callable[[str], bool] = is_image_name,
+    enter: Callable[[Path], bool] = lambda _: True,
 ) -> list[Path]:
-    """Every image under a folder, sorted, leaving out hidden folders and those in `skip`."""
-    skipped = {path.resolve() for path in skip}
+    """Every image under a folder, sorted, leaving out hidden folders and those that `enter` refuses."""
 
     def walk(current: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-        real = current.resolve()
-        if real in ancestors or (ancestors and real in skipped):  # a link may lead back up the tree
+        if (real := current.resolve()) in ancestors:  # a link may lead back up the tree
             return
         for entry in sorted(os.scandir(current), key=lambda entry: entry.name):
             if entry.is_dir():
-                if not entry.name.startswith("."):
+                if not entry.name.startswith(".") and enter(current / entry.name):
                     yield from walk(current / entry.name, ancestors | {real})
             elif wanted(entry.name):
                 yield current / entry.name
@@ -69,6 +71,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise ImageError(f"{path}: {too_large}") from None
     except UnidentifiedImageError:
         cause = "not an image, or damaged" if path.stat().st_size else "the file is empty"
+        if path.suffix.lower() in UNREADABLE_SUFFIXES:
+            cause = "HEIC photos are not supported; convert them to JPEG"
         raise ImageError(f"{path}: {cause}") from None
     except Exception as error:  # decoders raise many kinds of error on damaged data
         raise ImageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
@@ -95,7 +99,8 @@ def as_pixels(image: ImageLike) -> Pixels:
     if isinstance(image, str | os.PathLike):
         return read_image(Path(image))
     if isinstance(image, Image.Image):
-        return _from_pillow(ImageOps.exif_transpose(image))
+        with blaming(getattr(image, "filename", "") or "the PIL image", "cannot be decoded", ImageError):
+            return _from_pillow(ImageOps.exif_transpose(image))
     if isinstance(image, np.ndarray):
         return _from_array(image)
     raise ImageError(f"expected a path, a NumPy array or a PIL image, not {type(image).__name__}")
@@ -127,7 +132,7 @@ def _from_array(array: np.ndarray) -> Pixels:
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:
     """The bytes of an image file of the kind that `suffix` names."""
-    is_jpeg = suffix.lower() in (".jpg", ".jpeg", ".mpo")
+    is_jpeg = suffix.lower() in JPEG_SUFFIXES
     settings = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if is_jpeg else []
     done, data = cv2.imencode(
         ".jpg" if is_jpeg else suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), settings

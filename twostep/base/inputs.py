@@ -21,6 +21,8 @@ class Moment(NamedTuple):
     rate: Fraction
     """Frames a second, after any stride."""
     live: bool = False
+    pixel_shape: Fraction = Fraction(1)
+    """A pixel's width over its height."""
 
 
 class Input(NamedTuple):

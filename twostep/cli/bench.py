@@ -33,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     photos = [Path(str(source.image)) for source in list_inputs(args.source) if not is_video(source)]
-    if not photos or args.count < 1:
+    if args.count < 1:
+        raise TwostepError(f"--count must be at least 1, not {args.count}")
+    if not photos:
         raise TwostepError(f"{args.source}: there are no still images to time")
     variants = list(_variants(args))
     speeds: dict[str, Speed] = {}

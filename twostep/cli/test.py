@@ -24,6 +24,7 @@ from twostep.evaluation.run import RANKING, Evaluation, evaluate
 from twostep.pipeline import Pipeline
 from twostep.report import figures, write_report
 from twostep.report.figures import percent, points
+from twostep.report.label_files import write_labels
 from twostep.report.verdict import verdict
 
 _MOST_CLASSES_UNASKED = 50
@@ -52,6 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_model_flags(parser, RANKING, several=True)
     output = parser.add_argument_group("output")
+    output.add_argument("--save-txt", action="store_true", help="write the scored boxes as YOLO label files")
+    output.add_argument("--save-conf", action="store_true", help="add the confidence to each label")
     output.add_argument("--verbose", action="store_true", help="list every class, however many")
     output.add_argument(
         "--save-json", action="store_true", help="accepted; predictions.json is always written"
@@ -88,13 +91,16 @@ def run(args: argparse.Namespace) -> int:
     comparison = compare(best, baseline) if baseline else None
     folder = claim_run_folder(args.project, args.name, args.exist_ok)
     write_report(folder, best, comparison, ranked if others else ())
+    if args.save_txt:
+        write_labels(folder / "labels", best, args.save_conf)
 
     if args.verbose or 1 < len(best.names) <= _MOST_CLASSES_UNASKED:
         _show_classes(best, baseline)
-    _show_models([*ranked, baseline] if baseline else ranked)
+    everything = [*ranked, baseline] if baseline else ranked
+    _show_models(everything)
     _show_verdict(best, comparison)
     say(f"Report: {folder / 'report.html'}")
-    return 1 if best.failures else 0
+    return 1 if any(each.failures for each in everything) else 0
 
 
 def _titles(weights: Sequence[Path | None], pipelines: Sequence[Pipeline]) -> list[str]:

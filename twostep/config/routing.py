@@ -110,7 +110,7 @@ class Naming:
     unclassified: Indices
     """For each merged class, its place in `names`."""
     members: tuple[frozenset[int], ...]
-    """For each merged class, the original classes that its boxes may end up as."""
+    """For each merged class, the original classes that it is known to hold."""
 
     @property
     def overlapping(self) -> bool:
@@ -147,7 +147,7 @@ def plan_naming(merging: Merging, routes: Sequence[Route]) -> Naming:
             )
         )
         if not is_itself:
-            names.append(name)
+            names.append(f"{name} (group)" if name in merging.names else name)
         unclassified.append(key if is_itself else len(names) - 1)
-        members.append(frozenset(chosen[index] | {key} if is_itself else chosen[index]))
+        members.append(frozenset([*chosen[index], *merging.groups.get(index, ()), *[key] * is_itself]))
     return Naming(tuple(names), np.array(unclassified), tuple(members))

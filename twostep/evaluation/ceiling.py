@@ -23,6 +23,9 @@ class PerfectClassifier:
         for merged_id, members in enumerate(naming.members):
             ids = alignment.dataset_id[list(members)]
             self._may_be[merged_id, ids[ids != UNSCORED]] = True
+        # A class that the configuration never mentions must be in one of the groups.
+        is_group = alignment.dataset_id[naming.unclassified] == UNSCORED
+        self._may_be[is_group] |= ~self._may_be.any(axis=0)
 
     def __call__(self, proposals: Detections, ranked: Detections, truth: Truth) -> Detections:
         if not len(truth.xyxy):

@@ -11,6 +11,7 @@ from twostep.base.inputs import Input
 from twostep.evaluation.run import Evaluation
 
 DRAWS = 1000
+LEAST_IMAGES = 10  # resampling fewer says little about other images
 
 _DRAWS_AT_ONCE = 50
 _TIMED_PHOTOS = 64
@@ -34,8 +35,10 @@ class Comparison:
     baseline_milliseconds: float
 
     @property
-    def outcome(self) -> Literal["better", "worse", "mixed", "unclear"]:
+    def outcome(self) -> Literal["better", "worse", "mixed", "unclear", "too few"]:
         """An interval that holds zero counts for neither side."""
+        if len(self.model.photos) < LEAST_IMAGES:
+            return "too few"
         changes = self.map50, self.map50_95
         gains, losses = any(change.low > 0 for change in changes), any(change.high < 0 for change in changes)
         if gains:
@@ -46,7 +49,7 @@ class Comparison:
 def compare(model: Evaluation, baseline: Evaluation) -> Comparison:
     """A paired bootstrap: both are scored on the same resamplings of the images."""
     if model.photos != baseline.photos:
-        raise TwostepError(f"{model.title} and {baseline.title} did not finish the same images")
+        raise TwostepError(f"{model.title} and {baseline.title} were not scored on the same images")
     count, rng = len(model.photos), np.random.default_rng(0)
     draws = []
     for _ in range(DRAWS // _DRAWS_AT_ONCE):
@@ -73,5 +76,5 @@ def detect_milliseconds(evaluation: Evaluation) -> float:
     """An image's time as `detect` runs it. Scoring classifies more boxes, and would overstate the cost."""
     photos = evaluation.photos[:: max(len(evaluation.photos) // _TIMED_PHOTOS, 1)]
     start = perf_counter()
-    count = sum(1 for _ in evaluation.pipeline.stream(Input(*photo) for photo in photos))
+    count = sum(1 for _ in evaluation.pipeline.stream(Input(photo.name, photo.path) for photo in photos))
     return 1000 * (perf_counter() - start) / count

@@ -29,6 +29,7 @@ Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 class Photo(NamedTuple):
     name: str
     path: Path
+    size: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,17 @@ def evaluate(
     tally, unscored = Tally(), 0
     pipeline.describe(len(labelled))  # compiles the model, which is no part of an image's time
     start = perf_counter()
-    results = progress(
-        pipeline.stream((Input(*photo) for photo, _ in labelled), ranking), title, len(labelled)
-    )
+    results = progress(pipeline.stream((photo for photo, _ in labelled), ranking), title, len(labelled))
     for (photo, labels), result in zip(labelled, results, strict=True):
         if result.error:
             failures.append(result.error)
+        if result.pixels is None:
             continue
+        if result.error:  # a plugin failed on it, so its objects are missed
+            result.ranked = result.proposals = result.detections
         tally.add_times(result.seconds)
         class_id = np.zeros_like(labels.class_id) if single_class else labels.class_id
-        photos.append(photo)
+        photos.append(Photo(photo.name, Path(str(photo.image)), (result.width, result.height)))
         truths.append(Truth(labels.in_pixels(result.width, result.height), class_id))
         detections.append(alignment.apply(result.detections))
         ranked.append(alignment.apply(result.ranked))
@@ -113,22 +115,23 @@ def evaluate(
         ranking=ranking,
         milliseconds=tally.stage_milliseconds() | {"total": total},
         failures=failures,
-        notes=_notes(title, alignment, unscored, len(failures)),
+        notes=_notes(title, alignment, unscored, len(labelled) - len(photos), len(failures)),
     )
 
 
-def _labelled_photos(dataset: Dataset, split: str) -> list[tuple[Photo, Labels]]:
+def _labelled_photos(dataset: Dataset, split: str) -> list[tuple[Input, Labels]]:
     pairs = dataset.labelled(split)
-    photos = [(Photo(sample.name, sample.image), labels) for sample, labels in pairs if sample.image]
+    photos = [(Input(sample.name, sample.image), labels) for sample, labels in pairs if sample.image]
     if not photos:
         raise TwostepError(f"{dataset.root}: the {split} split has labels but no images")
     return photos
 
 
-def _notes(title: str, alignment: Alignment, unscored: int, failed: int) -> list[str]:
+def _notes(title: str, alignment: Alignment, unscored: int, unread: int, failed: int) -> list[str]:
     notes = [
         alignment.note,
         unscored and f"Boxes of {title} under names that the labels lack were not scored: {unscored:,}.",
-        failed and f"Images that could not be read were left out: {failed:,}.",
+        unread and f"Images that could not be read were left out: {unread:,}.",
+        failed - unread and f"Images on which {title} failed count as having no boxes: {failed - unread:,}.",
     ]
     return [note for note in notes if note]

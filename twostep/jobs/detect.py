@@ -107,8 +107,7 @@ def _remote_worker(request: Request, files: ImageFiles, cpus: int, gpu: bool) ->
 @contextmanager
 def start(request: Request) -> Iterator[Job]:
     """Check everything that can be checked, and only then touch the run's folder."""
-    # Earlier runs may lie inside the source folder, and their pictures are not input.
-    inputs = list_inputs(request.source, skip=[request.project, request.project / request.name])
+    inputs = list_inputs(request.source)
     _check(request, inputs)
     show: Callable[..., None] | None = Window().show if request.saving.on_screen else None
     pipeline = Pipeline.load(request.weights, **request.settings)
@@ -119,6 +118,11 @@ def start(request: Request) -> Iterator[Job]:
     with run_folder(request.project, request.name, this_job, request.exist_ok, request.resume) as folder:
         files = ImageFiles(folder, request.saving, [source.name for source in inputs])
         yield Job(request, Worker(pipeline, files, request.track, request.vid_stride, show), inputs)
+
+
+def _lies_in(folder: Path, file: Path) -> bool:
+    """Either the file or, if it is a link, the link itself."""
+    return any(place.resolve().is_relative_to(folder) for place in (file, file.parent))
 
 
 def _check(request: Request, inputs: list[Input]) -> None:
@@ -133,7 +137,7 @@ def _check(request: Request, inputs: list[Input]) -> None:
     if request.exist_ok:
         folder = (request.project / request.name).resolve()
         for source in inputs:
-            if isinstance(source.image, Path) and source.image.resolve().is_relative_to(folder):
+            if isinstance(source.image, Path) and _lies_in(folder, source.image):
                 raise TwostepError(
                     f"{folder}: holds the input {source.image}; choose another --project or --name"
                 )

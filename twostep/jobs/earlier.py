@@ -1,5 +1,6 @@
 """What an interrupted run had finished."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from twostep.pipeline.tally import Tally
 from twostep.sinks.results_file import Record, read_records
+
+_RETRIED_RECORDS = 64
 
 
 @dataclass
@@ -22,20 +25,25 @@ class Earlier:
 
     @classmethod
     def read(cls, path: Path, finished: bool) -> "Earlier":
-        """Failures at the end of an unfinished run are tried again: their cause may be what stopped it."""
+        """Failures near the end of an unfinished run are tried again: their cause may be what stopped it."""
         earlier = cls(path)
-        pending: list[Record] = []
-        for record, end in read_records(path) if path.is_file() else ():
-            pending.append(record)
-            if finished or record["error"] is None:
-                for kept in pending:
-                    earlier.tally.add_record(kept)
-                    earlier.done.add(kept["image"])
-                pending.clear()
-                earlier.length, earlier.last_frame = end, record.get("frame", -1)
-                earlier.video = record["image"] if "frame" in record and not finished else None
+        latest: deque[tuple[Record, int]] = deque()
+        for line in read_records(path) if path.is_file() else ():
+            latest.append(line)
+            if len(latest) > _RETRIED_RECORDS:
+                earlier._keep(*latest.popleft())
+        for line in takewhile(lambda line: finished or line[0]["error"] is None, latest):
+            earlier._keep(*line)
+        if finished:
+            earlier.video = None
         earlier.done.discard(earlier.video)
         return earlier
+
+    def _keep(self, record: Record, end: int) -> None:
+        self.tally.add_record(record)
+        self.done.add(record["image"])
+        self.length, self.last_frame = end, record.get("frame", -1)
+        self.video = record["image"] if "frame" in record else None
 
     def has(self, name: str, frame: int | None) -> bool:
         return name == self.video and frame is not None and frame <= self.last_frame

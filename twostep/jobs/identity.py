@@ -25,8 +25,8 @@ def _model_files(pipeline: Pipeline) -> Iterator[tuple[str, Path]]:
         yield f"detector's {path.suffix} file" if number else "weights", path
     if stage := pipeline.second_stage:
         yield from ((name, stage.folder / name) for name in (CLASSES_FILE, MODELS_FILE))
-        for step in stage.steps:
-            yield from ((f"classifier file {path.name}", path) for path in step.files)
+        for number, step in enumerate(stage.steps, 1):
+            yield from ((f"{path.name} of entry {number}", path) for path in step.files)
 
 
 def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:

@@ -11,14 +11,15 @@ from typing import Any
 from twostep.base.errors import TwostepError, blaming, listing
 from twostep.base.files import PARTIAL_PREFIX, claim_run_folder, write_file
 from twostep.jobs.identity import differences
+from twostep.pipeline.finding import RUN_FILE
 from twostep.sinks.results_file import RESULTS_FILE
+from twostep.sinks.tables import COCO_FILE, CSV_FILE
 
-RUN_FILE = "run.json"
 SUMMARY_FILE = "summary.json"
 
 
 def find_resumable(project: Path, name: str, identity: Mapping[str, Any]) -> Path | None:
-    """The latest of `name`, `name2` and so on that this same job was started in; None if there are none."""
+    """The latest of `name`, `name2` and so on that this job was started in, or None if there is none."""
     first = project / name
     numbered = re.compile(re.escape(first.name) + r"([1-9]\d*)?")
     siblings = first.parent.iterdir() if first.parent.is_dir() else ()
@@ -33,6 +34,8 @@ def find_resumable(project: Path, name: str, identity: Mapping[str, Any]) -> Pat
             changed = differences(json.loads((folder / RUN_FILE).read_bytes()), identity)
         if not changed:
             return folder
+        if "source" in changed:  # another job altogether
+            continue
         refusal = refusal or (
             f"{folder}: cannot be resumed, as these differ from when it was started: {listing(changed)}; "
             "undo the change, or start a new run without --resume"
@@ -51,7 +54,7 @@ def run_folder(
     folder = earlier or claim_run_folder(project, name, exist_ok)
     with _locked(folder):
         if earlier is None:
-            for stale in (SUMMARY_FILE, RESULTS_FILE):
+            for stale in (SUMMARY_FILE, RESULTS_FILE, COCO_FILE, CSV_FILE):
                 (folder / stale).unlink(missing_ok=True)
         else:
             for partial in folder.rglob(f"{PARTIAL_PREFIX}*"):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -32,7 +33,7 @@ class Answers:
             by_image = [list(run) for _, run in groupby(batch, key=lambda box: box[0])]
             try:
                 known.update(zip(batch, self._predict(view, by_image), strict=True))
-                view.classifier.fuse.reset()
+                view.classifier.fuse.note_success()
             except PluginError:
                 self._find_culprits(view, by_image)
         nothing = np.zeros(view.classifier.outputs, np.float32)
@@ -44,7 +45,7 @@ class Answers:
             if (image := boxes[0][0]) in self.failures:
                 continue
             try:
-                with view.classifier.fuse.one_image():
+                with view.classifier.fuse.one_image(partial(view.classifier.try_one_crop, view.size)):
                     self._known[view].update(zip(boxes, self._predict(view, [boxes]), strict=True))
             except ImageError as error:
                 self.failures[image] = str(error)

@@ -38,14 +38,16 @@ class Classifier:
 
     def output_labels(self, size: tuple[int, int], given: Sequence[str] | None = None) -> Sequence[str]:
         """A name for each output, learnt by trying one crop. Outputs without a label are numbered."""
-        trial = np.random.default_rng(0).integers(0, 256, (1, size[1], size[0], 3), np.uint8)
-        count = self.predict(trial).shape[1]
+        count = self.try_one_crop(size).shape[1]
         labels = given or self.labels or [str(number) for number in range(count)]
         if len(labels) != count:
             raise PluginError(
                 f"{self.title}: gives {count} probabilities a crop, but has {len(labels)} labels"
             )
         return labels
+
+    def try_one_crop(self, size: tuple[int, int]) -> Floats:
+        return self.predict(np.random.default_rng(0).integers(0, 256, (1, size[1], size[0], 3), np.uint8))
 
     def predict(self, crops: Pixels) -> Floats:
         with self._lock, blaming(self.title, "predict failed", PluginError):

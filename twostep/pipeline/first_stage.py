@@ -86,7 +86,7 @@ class FirstStage:
 
     def detect(self, frame: Frame, threshold: float) -> Candidates:
         detect = partial(self.detect_whole, threshold=threshold)
-        with self._fuse.one_image():
+        with self._fuse.one_image(lambda: detect(Frame(frame.name, np.zeros_like(frame.pixels)))):
             return detect_tiled(detect, frame, self.tile) if self.tile else detect(frame)
 
     def detect_whole(self, frame: Frame, threshold: float) -> Candidates:

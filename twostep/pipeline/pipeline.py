@@ -51,6 +51,9 @@ class Pipeline:
         self.selection = selection or Selection()
         self.names = second_stage.naming.names if second_stage else first_stage.names
         self.detector_names = second_stage.merging.merged_names if second_stage else first_stage.names
+        self._folding = second_stage.merging.folding if second_stage else None
+        # Scores that are each under the threshold may pass it once they are summed.
+        self._largest_group = 1 if self._folding is None else int(self._folding.sum(axis=0).max())
         self._wanted = None if classes is None else _class_ids(classes, self.names)
 
     @classmethod
@@ -136,7 +139,7 @@ class Pipeline:
             result.height, result.width = pixels.shape[:2]
             with result.timing("detect"):
                 threshold = min(self.selection.conf_thres, (ranking or self.selection).conf_thres)
-                candidates = first.detect(Frame(source.name, pixels), threshold)
+                candidates = first.detect(Frame(source.name, pixels), threshold / self._largest_group)
                 result.detections = self._select(candidates, self.selection, pixels)
                 if ranking:
                     result.ranked = result.proposals = self._select(candidates, ranking, pixels)
@@ -146,13 +149,12 @@ class Pipeline:
 
     def _select(self, candidates: Candidates, selection: Selection, pixels: Pixels) -> Detections:
         selection = self.first_stage.with_room_for_tiles(selection, pixels)
-        folding = self.second_stage.merging.folding if self.second_stage else None
-        if folding is not None:
-            candidates = candidates._replace(scores=np.minimum(candidates.scores @ folding, 1))
+        if self._folding is not None:
+            candidates = candidates._replace(scores=np.minimum(candidates.scores @ self._folding, 1))
         found = selection.above_threshold(candidates, self.detector_names)
         if self.second_stage is None:
             found = self._only_wanted(found)
-        is_final = self.first_stage.suppressed and folding is None and not selection.agnostic
+        is_final = self.first_stage.suppressed and self._folding is None and not selection.agnostic
         found = found[: selection.max_det] if is_final else selection.suppress(found)
         return replace(found, xyxy=clip(found.xyxy, pixels.shape[1], pixels.shape[0]))
 
@@ -208,4 +210,5 @@ def _second_stage_folder(choice: PathLike | bool | None, weights: Path) -> Path 
 
 
 def _class_ids(classes: Iterable[int | str], names: Sequence[str]) -> list[int]:
+    classes = [classes] if isinstance(classes, str | int) else classes
     return [index for wanted in classes for index in require_all(Unquoted(wanted), names, "classes", "class")]

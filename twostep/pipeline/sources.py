@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import TypeAlias
@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from twostep.base.errors import ImageError, TwostepError, require_extra
-from twostep.base.files import read_lines
-from twostep.base.images import ImageLike, as_pixels, find_images, is_image_name
+from twostep.base.images import ImageLike, as_pixels
 from twostep.base.inputs import Input, LiveAddress, Moment, is_video_name, without_secrets
+from twostep.pipeline.finding import find_files
 
 Source: TypeAlias = ImageLike | int | Iterable[ImageLike | Input]
 
@@ -74,71 +74,17 @@ def frames_of(inputs: Iterable[Input], stride: int = 1) -> Iterator[Input]:
         yield from read(source.name, str(source.image), stride)
 
 
-def list_inputs(source: str, skip: Collection[Path] = ()) -> list[Input]:
-    """The inputs of a file, folder tree, glob, list file, camera or URL, but none under `skip`."""
+def list_inputs(source: str) -> list[Input]:
+    """The inputs of a file, folder tree, glob, list file, camera or URL."""
     if _STREAM_URL.match(source):
         inputs = [Input(without_secrets(source), LiveAddress(source))]
     elif source.isdecimal() and not Path(source).exists():
         inputs = [Input(f"camera {source}", LiveAddress(source))]
     else:
-        root, paths = _find(Path(source).expanduser(), skip)
+        root, paths = find_files(Path(source).expanduser())
         inputs = [Input("/".join(path.parts[len(root.parts) :]), path) for path in paths]
     if not inputs:
         raise TwostepError(f"{source}: no images or videos found")
     if all(map(is_video, inputs)):
         require_extra("video", f"{inputs[0].name}: reading video")
     return inputs
-
-
-def _is_media_name(name: str) -> bool:
-    return is_image_name(name) or is_video_name(name)
-
-
-def _find(source: Path, skip: Collection[Path]) -> tuple[Path, list[Path]]:
-    """The folder that names are relative to, and the files."""
-    if source.is_dir():
-        return source, find_images(source, skip, _is_media_name)
-    if source.is_file():
-        return _read_list(source) if source.suffix.lower() == ".txt" else (source.parent, [source])
-    if re.search(r"[*?\[]", str(source)):
-        return _expand(source, skip)
-    raise TwostepError(f"{source}: no such file or folder")
-
-
-def _read_list(path: Path) -> tuple[Path, list[Path]]:
-    """Lines are paths from the list's own folder or, as YOLO lists often are, from the working folder."""
-    folder = _normalised(path.parent)
-    lines = [
-        Path(line.strip('"').replace("\\", "/")).expanduser() for line in read_lines(path) if line[0] != "#"
-    ]
-    places = (line if line.exists() and not (folder / line).exists() else folder / line for line in lines)
-    paths = list(dict.fromkeys(map(_normalised, places)))
-    if all(image.is_relative_to(folder) and image != folder for image in paths):
-        return folder, paths
-    return Path(os.path.commonpath([image.parent for image in paths])), paths
-
-
-def _normalised(path: Path) -> Path:
-    """Absolute and free of `..`, but with links left alone, so that names stay as the user knows them."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _expand(pattern: Path, skip: Collection[Path]) -> tuple[Path, list[Path]]:
-    # Folders that exist are taken literally, whatever brackets their names hold.
-    root = next(parent for parent in pattern.parents if parent.is_dir())
-    rest = re.sub(r"\*\*(?=[^/])", "**/*", pattern.relative_to(root).as_posix())
-    try:
-        matches = sorted(root.glob(rest))
-    except ValueError as error:
-        raise TwostepError(f"{pattern}: {error}") from None
-    unwanted = [folder.resolve() for folder in skip if not root.resolve().is_relative_to(folder.resolve())]
-    paths: list[Path] = []
-    for match in matches:
-        is_hidden = any(part.startswith(".") for part in match.relative_to(root).parts)
-        if is_hidden or any(map(match.resolve().is_relative_to, unwanted)):
-            continue
-        if match.is_dir():
-            paths += find_images(match, skip, _is_media_name)
-        elif _is_media_name(match.name):
-            paths.append(match)
-    return root, list(dict.fromkeys(paths))

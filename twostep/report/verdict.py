@@ -11,12 +11,14 @@ _TWO_STEP_HEADLINES = {
     "worse": "The second step did not help: the flat detector is better.",
     "mixed": "The second step did not clearly help: one score rose and the other fell.",
     "unclear": "The second step did not help measurably: the difference is within chance.",
+    "too few": "There are too few images to tell whether the second step helped.",
 }
 _ONE_STEP_HEADLINES = {
     "better": "The model beats the baseline.",
     "worse": "The baseline is better.",
     "mixed": "Neither model is clearly better: one score rose and the other fell.",
     "unclear": "Neither model is clearly better: the difference is within chance.",
+    "too few": "There are too few images to tell which model is better.",
 }
 _NOTABLE_F1_LOSS = 0.01
 

@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from errno import ENAMETOOLONG
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from twostep.base.crops import CropStyle, crop_windows
 from twostep.base.detections import Detections
+from twostep.base.errors import ImageError, TwostepError
 from twostep.base.files import safe_name, write_file
-from twostep.base.images import Pixels, is_image_name, write_image
+from twostep.base.images import IMAGE_SUFFIXES, Pixels, write_image
 from twostep.base.labels import format_labels
 from twostep.pipeline import Result
 from twostep.sinks.drawing import annotate
@@ -60,18 +62,29 @@ class ImageFiles:
         pixels, result.pixels = result.pixels, None
         if pixels is None or result.error:
             return result
-        with result.timing("write"):
-            stem = f"{_video_name(result)}/{result.frame:06}" if result.moment else self._stem(result.image)
-            if self.saving.labels:
-                self._save_labels(stem, pixels, result.detections)
-            if self.saving.crops:
-                self._save_crops(stem, pixels, result.detections)
-            if self.saving.pictures or self.saving.on_screen:
-                result.pixels = annotate(pixels, result.detections)
-            if self.saving.pictures and result.pixels is not None and not result.moment:
-                name = result.image if is_image_name(Path(result.image).name) else f"{result.image}.jpg"
-                write_image(self.folder / name, result.pixels)
+        try:
+            with result.timing("write"):
+                self._save(result, pixels)
+        except TwostepError as error:
+            # A full disk ends the job; what concerns only this image does not.
+            if not isinstance(error, ImageError) and getattr(error.__cause__, "errno", 0) != ENAMETOOLONG:
+                raise
+            result.fail(f"{result.image}: {error}")
         return result
+
+    def _save(self, result: Result, pixels: Pixels) -> None:
+        stem = f"{_video_name(result)}/{result.frame:06}" if result.moment else self._stem(result.image)
+        if self.saving.labels:
+            self._save_labels(stem, pixels, result.detections)
+        if self.saving.crops:
+            self._save_crops(stem, pixels, result.detections)
+        if self.saving.pictures or self.saving.on_screen:
+            result.pixels = annotate(pixels, result.detections)
+        if self.saving.pictures and result.pixels is not None and not result.moment:
+            keeps_format = PurePosixPath(result.image).suffix.lower() in IMAGE_SUFFIXES - {".gif"}
+            write_image(
+                self.folder / (result.image if keeps_format else f"{result.image}.jpg"), result.pixels
+            )
 
     def video_path(self, result: Result) -> Path:
         name = _video_name(result)

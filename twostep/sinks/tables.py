@@ -8,6 +8,9 @@ from typing import Any
 from twostep.base.files import replacing, write_csv
 from twostep.sinks.results_file import read_records
 
+COCO_FILE = "results.coco.json"
+CSV_FILE = "results.csv"
+
 _IMAGE_COLUMNS = ("image", "frame", "width", "height")
 _BOX_COLUMNS = ("class_id", "class_name", "confidence", "detector_class", "detector_confidence", "track_id")
 
@@ -20,7 +23,7 @@ def write_table(results: Path) -> None:
         for box in record["detections"] or [{"xyxy": [None] * 4}]
     )
     write_csv(
-        results.with_suffix(".csv"), [*_IMAGE_COLUMNS, "x1", "y1", "x2", "y2", *_BOX_COLUMNS, "error"], rows
+        results.with_name(CSV_FILE), [*_IMAGE_COLUMNS, "x1", "y1", "x2", "y2", *_BOX_COLUMNS, "error"], rows
     )
 
 
@@ -31,7 +34,7 @@ def write_coco(results: Path, names: Sequence[str]) -> None:
         "images": _images(results),
         "annotations": ({"id": number} | box for number, box in enumerate(_boxes(results), 1)),
     }
-    with replacing(results.with_suffix(".coco.json")) as partial, partial.open("w", encoding="ascii") as file:
+    with replacing(results.with_name(COCO_FILE)) as partial, partial.open("w", encoding="ascii") as file:
         file.write('{"info": {"description": "Model-labelled by twostep"}')
         for key, items in sections.items():
             file.write(f',\n"{key}": [')

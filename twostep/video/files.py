@@ -45,9 +45,9 @@ def read_frames(name: str, path: str, stride: int = 1) -> Iterator[Input]:
                 )
                 start = seconds if start is None else start
                 if number % stride == 0:
-                    yield Input(
-                        name, partial(upright_pixels, frame), Moment(number, seconds - start, rate / stride)
-                    )
+                    shape = Fraction(stream.sample_aspect_ratio or 1) ** (-1 if frame.rotation % 180 else 1)
+                    moment = Moment(number, seconds - start, rate / stride, pixel_shape=shape)
+                    yield Input(name, partial(upright_pixels, frame), moment)
             if start is None:
                 raise ValueError("it has no frames")
     except (av.FFmpegError, ValueError) as error:

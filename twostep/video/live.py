@@ -82,6 +82,11 @@ def _receive(
 def _network(url: str) -> _Frames:
     # Over UDP, a lost packet smears the picture until the next key frame.
     with av.open(url, container_options={"rtsp_transport": "tcp"}, timeout=_TIMEOUT_SECONDS) as container:
+        is_finite = (
+            container.duration or container.format.name == "image2" or container.format.name.endswith("_pipe")
+        )
+        if is_finite and url.lower().startswith("http"):
+            raise ValueError("it is a file and not a live stream; download it first")
         stream = video_stream(container)
         rate = Fraction(stream.guessed_rate or USUAL_RATE)
         for packet in container.demux(stream):

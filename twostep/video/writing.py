@@ -34,6 +34,7 @@ def writing_video(path: Path, first: Pixels, moment: Moment) -> Iterator[Callabl
         )
         stream.width, stream.height = width + width % 2, height + height % 2  # 4:2:0 needs even sides
         stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
+        stream.codec_context.sample_aspect_ratio = moment.pixel_shape
         last_tick = -1
 
         def append(pixels: Pixels, when: Moment) -> None:
