@@ -20,7 +20,7 @@ def map50(folder):
 def test_the_model_learns_to_tell_left_from_right(fitted, shapes):
     succeed("test", "--two-step", "--weights", fitted, "--data", shapes, "--task", "test")
     assert map50("runs/test/exp") > 0.9
-    assert map50(fitted) == pytest.approx(map50("runs/test/exp"), abs=1e-3)
+    assert map50(fitted) == pytest.approx(map50("runs/test/exp"), abs=0.01)
     assert Pipeline.load(fitted).detector_names == ("arrow", "disc")
     assert "arrow left" in (fitted / "report.html").read_text()
 

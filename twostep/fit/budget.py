@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import monotonic
 
@@ -13,8 +13,11 @@ from twostep.evaluation.run import RANKING
 from twostep.pipeline import Pipeline
 from twostep.training.sampling import at_most
 
-_TRIAL_IMAGES = 8
-_LEAST_IMAGES = 32
+QUICK_RANKING = replace(RANKING, conf_thres=0.01, max_det=100)
+"""The long tail that `twostep test` ranks adds little mAP, and classifying it would take most of the time."""
+
+_TRIAL_IMAGES = 6
+_LEAST_IMAGES = 16
 
 
 class Budget:
@@ -59,5 +62,5 @@ def time_an_image(pipeline: Pipeline, dataset: Dataset, ranked: bool = False) ->
     images = [sample.image for sample in at_most(_TRIAL_IMAGES, dataset.samples("val")) if sample.image]
     for trial in (images[:2], images):  # the first pays for compiling
         start = monotonic()
-        list(pipeline.stream(trial, RANKING if ranked else None))
+        list(pipeline.stream(trial, QUICK_RANKING if ranked else None))
     return (monotonic() - start) / len(images)

@@ -26,7 +26,7 @@ _ALL_NAME = "object"
 _STYLE = CropStyle(mode="square", margin=0.1)
 _CROP_SIDES = 64, 128
 _SIDE_STEP = 32
-_LEAST_CONFIDENCE = 0.05
+_LEAST_CONFIDENCE = 0.02  # low, since a detector makes few mistakes on the images that it was trained on
 
 
 def refuse_early(dataset: Dataset, recipe: FitRecipe, resources: Resources) -> None:

@@ -15,7 +15,7 @@ from twostep.config.routing import BACKGROUND
 from twostep.config.schema import CLASSES_FILE
 from twostep.engines.runtime import Runtime
 from twostep.evaluation.run import Evaluation, evaluate
-from twostep.fit.budget import Budget, affordable, time_an_image
+from twostep.fit.budget import QUICK_RANKING, Budget, affordable, time_an_image
 from twostep.fit.preparing import choose_groups, crop_settings, refuse_early
 from twostep.fit.settings import USUAL_MINUTES, FitRecipe
 from twostep.fit.thresholds import CLASSIFIER_ONNX, Rule, choose_rule, write_models
@@ -43,7 +43,7 @@ WORK = "work"
 
 _DETECTOR_SHARE = 0.68  # of the time that is left for the two trainers
 _MINING_SHARE = 0.05  # of the whole budget, as are those below
-_CLOSING_SHARE = 0.06
+_CLOSING_SHARE = 0.08
 _CLOSING_SECONDS = 20
 _LEAST_TRAINING_SECONDS = 1
 _INT8_SECONDS = 30
@@ -164,7 +164,9 @@ class _Fit:
         pace = time_an_image(pipeline, self.dataset, ranked=True)
         portion = affordable(self.dataset, {split: 0.8 * self.budget.left}, pace)
         title = f"{self.out.absolute().name} + second step"
-        result = evaluate(pipeline, portion, split, title=title, progress=self.display.progress)
+        result = evaluate(
+            pipeline, portion, split, title=title, ranking=QUICK_RANKING, progress=self.display.progress
+        )
         if (scored := len(portion.samples(split))) < (total := len(self.dataset.samples(split))):
             note = f"Time allowed for {scored:,} of {total:,} images; twostep test scores them all."
             result = replace(result, notes=[*result.notes, note])

@@ -14,7 +14,7 @@ from twostep.config.routing import BACKGROUND, DROP
 from twostep.config.schema import MODELS_FILE
 from twostep.evaluation.coco import mean_ap
 from twostep.evaluation.operating_point import judge
-from twostep.evaluation.run import RANKING
+from twostep.fit.budget import QUICK_RANKING
 from twostep.pipeline import Pipeline
 from twostep.training.detector.examples import read_examples
 from twostep.training.detector.scoring import truths_of
@@ -69,7 +69,7 @@ def _try_thresholds(dataset: Dataset, pipeline: Pipeline, rule: Rule) -> Iterato
     """One run serves for every threshold, since a threshold only takes boxes away."""
     examples, count = read_examples(dataset, "val"), len(dataset.names)
     truths, detections, ranked = truths_of(examples), [], []
-    for result in pipeline.stream([example.image for example in examples], RANKING):
+    for result in pipeline.stream([example.image for example in examples], QUICK_RANKING):
         detections.append(_with_certainty(result.detections, count))
         ranked.append(_with_certainty(result.ranked or result.detections, count))
     for threshold in _THRESHOLDS:
