@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from twostep.base.errors import PluginError, blaming, listing, suggestion
+from twostep.base.files import refuse_oversized
 from twostep.engines.runtime import Runtime
 
 
@@ -43,6 +44,8 @@ class Registry:
     def create(self, name: str, options: Mapping[str, Any], runtime: Runtime, **offered: Any) -> Any:
         """Call a plugin with `options`, and with whichever of the rest its signature names."""
         factory = self.factory(name)
+        if isinstance(model := offered.get("model"), Path):
+            refuse_oversized(model)
         offered |= {"device": runtime.device, "threads": runtime.threads, "runtime": runtime}
         with blaming(f"plugin '{name}'", f"cannot load {offered.get('model') or 'itself'}", PluginError):
             parameters = inspect.signature(factory).parameters

@@ -58,6 +58,13 @@ def test_sixteen_bits_are_scaled(suffix, picture):
     np.testing.assert_array_equal(read_image(Path("deep" + suffix)), as_pixels(picture))
 
 
+def test_too_large_a_file_is_refused_unread():
+    with Path("huge.webp").open("wb") as sparse:
+        sparse.truncate(5 * 10**9)
+    with pytest.raises(ImageError, match=r"huge.webp: larger than the limit"):
+        read_image(Path("huge.webp"))
+
+
 def test_a_truncated_pil_image_is_an_image_error():
     Image.fromarray(COLOUR).save("a.png")
     Path("a.png").write_bytes(Path("a.png").read_bytes()[:90])

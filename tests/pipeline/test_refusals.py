@@ -83,6 +83,7 @@ def test_classes_file(classes, words):
         (["--source", "*.jpg"], "no images or videos found"),
         (["--weights", "gone.pt"], "gone.pt: no such file"),
         (["--weights", "classes.yml"], "classes.yml: no detector plugin"),
+        (["--weights", "huge.pt"], "huge.pt: larger than the limit"),
         (["--conf", "25"], "conf_thres must be from 0 to 1"),
         (["--img", "0"], "img_size must be"),
         (["--device", "gpu"], "unknown device 'gpu'"),
@@ -93,5 +94,7 @@ def test_classes_file(classes, words):
     ],
 )
 def test_flags(flags, words):
+    with Path("huge.pt").open("wb") as sparse:
+        sparse.truncate(5 * 10**9)
     configure()
     assert words in refusal("detect", *FLAGS, "--source", "a.png", *flags)

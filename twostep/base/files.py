@@ -12,10 +12,16 @@ from threading import get_ident
 
 from twostep.base.errors import TwostepError
 
+MAX_MODEL_BYTES = 4_000_000_000
 PARTIAL_PREFIX = ".partial-"
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$')
+
+
+def refuse_oversized(path: Path, limit: int = MAX_MODEL_BYTES, what: str = "a model") -> None:
+    if path.is_file() and path.stat().st_size > limit:
+        raise TwostepError(f"{path}: larger than the limit of {limit:,} bytes for {what}")
 
 
 def read_text(path: Path) -> str:

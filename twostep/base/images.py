@@ -22,6 +22,7 @@ JPEG_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".jpe", ".mpo")
 IMAGE_SUFFIXES = frozenset({*JPEG_SUFFIXES, ".avif", ".bmp", ".gif", ".png", ".tif", ".tiff", ".webp"})
 UNREADABLE_SUFFIXES = (".heic", ".heif")
 MAX_PIXELS = 500_000_000
+MAX_IMAGE_BYTES = 4_000_000_000
 JPEG_QUALITY = 92
 
 # Naming the formats keeps Pillow from handing a disguised file to an outside program.
@@ -63,6 +64,8 @@ def find_images(
 def _opened(path: Path) -> Iterator[Image.Image]:
     too_large = f"larger than the limit of {MAX_PIXELS:,} pixels"
     try:
+        if path.stat().st_size > MAX_IMAGE_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_IMAGE_BYTES:,} bytes for an image")
         with Image.open(path, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"{image.width}×{image.height} is {too_large}")

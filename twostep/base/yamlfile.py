@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from twostep.base.errors import TwostepError, suggestion
-from twostep.base.files import read_text, write_file
+from twostep.base.files import read_text, refuse_oversized, write_file
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 500_000  # aliases can make a small file expand without end
@@ -20,8 +20,7 @@ class Unquoted(str):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """A file's top-level mapping. Every scalar is text, so `no` and `007` survive; an empty one is None."""
-    if path.is_file() and path.stat().st_size > MAX_YAML_BYTES:
-        raise TwostepError(f"{path}: larger than the limit of {MAX_YAML_BYTES:,} bytes for a YAML file")
+    refuse_oversized(path, MAX_YAML_BYTES, "a YAML file")
     text = read_text(path)
     try:
         root = yaml.compose(text, yaml.SafeLoader)

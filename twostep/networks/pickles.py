@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 
 from twostep.base.errors import TwostepError, blaming
-
-MAX_CHECKPOINT_BYTES = 4_000_000_000
+from twostep.base.files import MAX_MODEL_BYTES, refuse_oversized
 
 _LEGACY_START = pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2)[2:-1]  # torch's magic number
 _STORAGE_TYPES = {
@@ -77,10 +76,7 @@ class Inert:
 
 def read_torch_file(path: Path) -> Any:
     """The saved object, with NumPy arrays for tensors and `Inert` for everything but plain data."""
-    if path.stat().st_size > MAX_CHECKPOINT_BYTES:
-        raise TwostepError(
-            f"{path}: larger than the limit of {MAX_CHECKPOINT_BYTES:,} bytes for a checkpoint"
-        )
+    refuse_oversized(path)
     with path.open("rb") as file:
         start = file.read(32)
     with blaming(path, "the checkpoint is damaged or cut short"):
@@ -94,7 +90,7 @@ def read_torch_file(path: Path) -> Any:
 def _read_zipped(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > min(MAX_CHECKPOINT_BYTES, 100 * path.stat().st_size):
+        if unpacked > min(MAX_MODEL_BYTES, 100 * path.stat().st_size):
             raise ValueError(f"it would unpack to {unpacked:,} bytes")
         folder = archive.namelist()[0].partition("/")[0]
         storages = _Storages(unpacked)
