@@ -1,7 +1,8 @@
 """What commands show: progress on standard error, results on standard output."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich import box
 from rich.console import Console
@@ -10,8 +11,12 @@ from rich.table import Table
 Item = TypeVar("Item")
 
 # With markup and emoji off, a name such as "[red]" or ":dog:" is printed as it is.
-console = Console(markup=False, emoji=False, highlight=False)
-messages = Console(markup=False, emoji=False, highlight=False, stderr=True)
+_PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
+# Of the processes that torchrun starts, the first speaks for all.
+_IS_FOLLOWER = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK") != "0"
+
+console = Console(quiet=_IS_FOLLOWER, **_PLAIN)
+messages = Console(quiet=_IS_FOLLOWER, stderr=True, **_PLAIN)
 
 
 def say(text: str = "", style: str | None = None) -> None:

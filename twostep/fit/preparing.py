@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from torch.distributed import is_torchelastic_launched
 
 import twostep_datasets
 from twostep.base.boxes import to_centres
@@ -32,6 +33,8 @@ _LEAST_CONFIDENCE = 0.02  # low, since a detector makes few mistakes on the imag
 def refuse_early(dataset: Dataset, recipe: FitRecipe, resources: Resources) -> None:
     """Find now what would otherwise stop the run after the detector has been trained."""
     Runtime.choose(resources.device)
+    if is_torchelastic_launched():
+        raise TwostepError("fit runs as one process; torchrun is for train-detector and train-classifier")
     if "val" not in dataset.splits and "val" not in dataset.missing:
         raise TwostepError(f"{dataset.root}: has no val split; make one with twostep data split")
     for split in (*dataset.splits, *dataset.missing):

@@ -12,14 +12,16 @@ from torch import Tensor, nn
 from twostep.base.parallel import usable_cores
 from twostep.engines.runtime import Runtime
 from twostep.training.settings import Resources
+from twostep.training.team import Team
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class Hardware:
     def __init__(self, resources: Resources) -> None:
-        self.runtime = Runtime.choose(resources.device, "fp32", resources.threads, "torch")
+        self.runtime = Runtime.choose(Team.own_device(resources.device), "fp32", resources.threads, "torch")
         self.device = torch.device(self.runtime.device)
+        self.team = Team(self.device)
         self.is_gpu = self.device.type == "cuda"
         self.dtype = _quickest_dtype(self.device)
         cores = resources.threads or usable_cores()
@@ -30,7 +32,8 @@ class Hardware:
             _keep_freed_memory()
 
     def __str__(self) -> str:
-        return f"{self.device}, {str(self.dtype).removeprefix('torch.')}"
+        processes = f", {self.team.size} processes" if self.team.size > 1 else ""
+        return f"{self.device}, {str(self.dtype).removeprefix('torch.')}{processes}"
 
     def place(self, module: ModuleT) -> ModuleT:
         return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,14 +1,13 @@
 """The loop that both trainers run: schedule, averaged weights, best model, early stop and resume.
 
 A batch depends only on its step's number and on how far the run is. So a resumed run needs no record of
-the data order, and several processes could share out the steps.
+the data order, and several processes can each draw their part of it.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from time import monotonic
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -67,10 +66,11 @@ def run_training(
     while not run.is_over():
         losses = run.train_epoch(display)
         epoch = run.validate(losses)
-        if run.best is epoch:
-            task.save(run.averaged)
-        run.store(out / STATE_FILE)
-        write_curves(out, run.history)
+        if hardware.team.rank == 0:
+            if run.best is epoch:
+                task.save(run.averaged)
+            run.store(out / STATE_FILE)
+            write_curves(out, run.history)
         display.say(f"{epoch}{'  (best)' if run.best is epoch else ''}")
     return run.best
 
@@ -85,12 +85,10 @@ class _Run:
         self.scaler = hardware.gradient_scaler()
         self.history: list[Epoch] = []
         self.step = 0
+        self.seconds = 0.0
+        """The clock as last read. It is the same in every process of a team."""
         self._start = monotonic()
         self._validation_seconds = 0.0
-
-    @property
-    def seconds(self) -> float:
-        return monotonic() - self._start
 
     @property
     def best(self) -> Epoch:
@@ -112,12 +110,16 @@ class _Run:
         task, first, number = self.task, self.step, len(self.history) + 1
         torch.manual_seed(self.recipe.seed + number)
         plan = ((step, self.progress(step)) for step in range(first, first + task.steps_per_epoch))
-        in_time = takewhile(lambda job: job[1] < 1 or job[0] == first, plan)
-        batches = ordered_map(lambda job: task.batch(*job), in_time, self.hardware.loader_threads)
+        draw = self.hardware.team.draw
+        batches = ordered_map(
+            lambda job: task.batch(draw(job[0]), job[1]), plan, self.hardware.loader_threads
+        )
         totals: dict[str, Any] = defaultdict(float)
         for batch in display.progress(batches, f"Epoch {number}", task.steps_per_epoch):
             for name, loss in self._train_step(batch).items():
                 totals[name] += loss.detach()
+            if self.progress(self.step) >= 1:
+                break
         if not all(total.isfinite() for total in totals.values()):
             raise TwostepError(f"training diverged in epoch {number}; try a lower --learning-rate")
         return {name: total.item() / (self.step - first) for name, total in totals.items()}
@@ -127,6 +129,7 @@ class _Run:
         set_rates(optimisers, self.progress(self.step))
         losses = self.task.losses(batch)
         self.scaler.scale(torch.stack([*losses.values()]).sum()).backward()
+        self.seconds = self.hardware.team.average(_differing(model), monotonic() - self._start)
         for optimiser in optimisers:
             self.scaler.unscale_(optimiser)
         nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
@@ -141,9 +144,11 @@ class _Run:
         return losses
 
     def validate(self, losses: Figures) -> Epoch:
-        start = monotonic()
-        scores = self.task.validate(self.averaged)
-        self._validation_seconds = monotonic() - start
+        def timed_scores() -> tuple[Figures, float]:
+            return self.task.validate(self.averaged), monotonic() - self._start
+
+        scores, now = self.hardware.team.led(timed_scores)
+        self.seconds, self._validation_seconds = now, max(now - self.seconds, 0)
         self.history.append(Epoch(len(self.history) + 1, self.seconds, losses, scores))
         return self.history[-1]
 
@@ -161,7 +166,14 @@ class _Run:
             for part, stored in zip(self._parts(), state["parts"], strict=True):
                 part.load_state_dict(stored)
             self.history, self.step = [Epoch(*epoch) for epoch in state["history"]], state["step"]
-        self._start -= self.history[-1].seconds
+        self.seconds = self.history[-1].seconds
+        self._start -= self.seconds
+
+
+def _differing(model: nn.Module) -> list[Tensor]:
+    """What a step leaves different in each process: gradients, and batch norm's statistics."""
+    gradients = [parameter.grad for parameter in model.parameters() if parameter.grad is not None]
+    return gradients + [buffer for buffer in model.buffers() if buffer.is_floating_point()]
 
 
 def _floats(model: nn.Module) -> list[Tensor]:

@@ -44,12 +44,11 @@ def train_classifier(
     size = (side, side) if side else folder.settings.input_size or (_USUAL_SIDE, _USUAL_SIDE)
     torch.manual_seed(recipe.seed)
     network = hardware.place(starting_network(recipe, labels, size, folder.settings.crop))
-    claim_or_resume(
-        out, {"dataset": folder.root.absolute(), "labels": labels, **recipe.model_dump()}, folder.root
-    )
+    settings = {"dataset": folder.root.absolute(), "labels": labels, **recipe.model_dump()}
+    hardware.team.led(lambda: claim_or_resume(out, settings, folder.root))
 
-    # Batch norm cannot train on one crop.
-    batch_size = max(recipe.batch_size or (_GPU_BATCH if hardware.is_gpu else _CPU_BATCH), 2)
+    batch_size = recipe.batch_size or (_GPU_BATCH * hardware.team.size if hardware.is_gpu else _CPU_BATCH)
+    batch_size = max(batch_size, 2 * hardware.team.size)  # batch norm cannot train on one crop
     trained = (
         set() if recipe.weights == NO_WEIGHTS else {*network.parameters()} - {*head_of(network).parameters()}
     )
@@ -72,7 +71,7 @@ def train_classifier(
         network,
         make_optimisers(network, *rates, trained, _TRAINED_SHARE),
         math.ceil(len(training) / batch_size),
-        Batches(training, size, batch_size, recipe),
+        Batches(training, size, hardware.team.share(batch_size), recipe),
         losses,
         calibrate_and_score,
         fitness=lambda scores: -scores["loss"],

@@ -51,12 +51,14 @@ def train_detector(
     if recipe.freeze_backbone and not start.backbone:
         raise TwostepError(f"{recipe.weights}: has no trained backbone to freeze")
     settings = {"dataset": dataset.root, "names": dataset.names, **recipe.model_dump()}
-    claim_or_resume(out, settings, *dataset.sources["train"], *dataset.sources["val"])
+    hardware.team.led(
+        lambda: claim_or_resume(out, settings, *dataset.sources["train"], *dataset.sources["val"])
+    )
 
     card = _card(start, dataset, training, recipe)
     side = max(card.input_size)
-    automatic = _GPU_BATCH if hardware.is_gpu else min(max(round(_CPU_BATCH_PIXELS / side**2), 2), 16)
-    batch_size = recipe.batch_size or automatic
+    on_cpu = min(max(round(_CPU_BATCH_PIXELS / side**2), 2), 16)
+    batch_size = recipe.batch_size or (_GPU_BATCH * hardware.team.size if hardware.is_gpu else on_cpu)
     torch.manual_seed(recipe.seed)
     module = hardware.place(build_module(start))
     for index in start.backbone if recipe.freeze_backbone else ():
@@ -74,7 +76,7 @@ def train_detector(
         module,
         make_optimisers(module, *rates, trained, _TRAINED_SHARE),
         max(math.ceil(len(training) / batch_size), _MIN_EPOCH_STEPS),
-        Batches(training, card, batch_size, recipe.seed),
+        Batches(training, card, hardware.team.share(batch_size), recipe.seed),
         losses,
         validate=lambda model: score_detector(
             YoloDetector(TorchEngine(model, hardware.runtime), card), validation
