@@ -23,7 +23,7 @@ def test_links_and_command_lines(page):
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
     for block in page.read_text().split("```")[1::2]:
-        for line in re.findall(r"^twostep (.*)", block, re.MULTILINE):
+        for line in re.findall(r"^twostep (.*)", block.replace("\\\n", " "), re.MULTILINE):
             arguments = shlex.split(line, comments=True)
             assert _parser(arguments[0]).parse_args(arguments).run
 
