@@ -8,7 +8,7 @@ from pathlib import Path
 
 from twostep.base.dataset import SPLIT_SPELLINGS, SPLITS, Dataset
 from twostep.base.errors import TwostepError
-from twostep.base.files import claim_output_folder, write_file
+from twostep.base.files import claim_output_folder
 from twostep.base.labels import Row
 from twostep.base.yamlfile import write_yaml
 from twostep_datasets.inputs import Entry, Location, require
@@ -112,7 +112,3 @@ def write_entries(root: Path, entries: Iterable[Entry], like: Dataset) -> None:
     for split, sample, rows in entries:
         writer.add(split, sample.name, format_rows(rows), sample.image)
     writer.finish(like.names)
-
-
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    write_file(path, "".join(f"{line}\n" for line in lines))

@@ -74,6 +74,10 @@ def write_file(path: Path, content: str | bytes | memoryview) -> None:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    write_file(path, "".join(f"{line}\n" for line in lines))
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     with (

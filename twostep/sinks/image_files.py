@@ -12,7 +12,7 @@ import numpy as np
 from twostep.base.crops import CropStyle, crop_windows
 from twostep.base.detections import Detections
 from twostep.base.errors import ImageError, TwostepError
-from twostep.base.files import safe_name, write_file
+from twostep.base.files import safe_name, write_file, write_lines
 from twostep.base.images import IMAGE_SUFFIXES, Pixels, write_image
 from twostep.base.labels import format_labels
 from twostep.pipeline import Result
@@ -53,7 +53,7 @@ class ImageFiles:
 
     def prepare(self, class_names: Sequence[str], to_do: Collection[str]) -> None:
         # Not only for labels: saved results need the whole list to stand in for their detector.
-        write_file(self.folder / "classes.txt", "".join(f"{name}\n" for name in class_names))
+        write_lines(self.folder / "classes.txt", class_names)
         if self.saving.crops:
             self._remove_earlier_crops(to_do)
 

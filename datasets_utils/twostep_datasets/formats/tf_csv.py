@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from twostep.base.files import FORMULA_SIGNS, write_csv
+from twostep.base.files import FORMULA_SIGNS, write_csv, write_lines
 from twostep_datasets.formats.photos import Photo
 from twostep_datasets.formats.source import Annotations, Box, Record, Source, numbers, table
-from twostep_datasets.output import write_lines
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 COLUMNS = ("filename", "class", *_SIDES)

@@ -8,9 +8,9 @@ from typing import Any
 from PIL import Image
 
 from twostep.base.errors import blaming, require_extra
+from twostep.base.files import write_lines
 from twostep.base.images import encode_image, read_image
 from twostep_datasets.formats.photos import Photo, orientation
-from twostep_datasets.output import write_lines
 
 
 def write(folder: Path, names: Sequence[str], photos: Iterator[Photo]) -> None:

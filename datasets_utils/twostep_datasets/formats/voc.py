@@ -7,11 +7,10 @@ from xml.etree.ElementTree import Element, SubElement
 
 from twostep.base.dataset import SPLIT_SPELLINGS
 from twostep.base.errors import TwostepError
-from twostep.base.files import read_lines, write_file
+from twostep.base.files import read_lines, write_file, write_lines
 from twostep.base.images import is_image_name
 from twostep_datasets.formats.photos import Photo, unused
 from twostep_datasets.formats.source import NOT_BOXES, Annotations, Box, Record, Source, numbers
-from twostep_datasets.output import write_lines
 
 MAX_XML_BYTES = 50_000_000
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
