@@ -5,11 +5,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from support import SHARED, needs_shared
 from twostep.base.errors import ImageError
-from twostep.base.images import as_pixels, read_image, read_image_size
+from twostep.base.images import as_pixels, encode_image, read_image, read_image_size
 
 GREY = np.add.outer(np.arange(40) * 3, np.arange(60) * 2).astype(np.uint8)
 COLOUR = np.dstack([GREY, 255 - GREY, GREY // 2])
@@ -56,6 +56,45 @@ def test_sixteen_bits_are_scaled(suffix, picture):
         "deep" + suffix, (picture[..., ::-1] if picture.ndim == 3 else picture).astype(np.uint16) * 257
     )
     np.testing.assert_array_equal(read_image(Path("deep" + suffix)), as_pixels(picture))
+
+
+@pytest.mark.parametrize("tag", range(10))
+@pytest.mark.parametrize(
+    ("mode", "settings"),
+    [
+        ("RGB", {}),
+        ("RGB", {"subsampling": 0, "progressive": True}),
+        ("RGB", {"subsampling": 1}),
+        ("RGB", {"keep_rgb": True}),
+        ("RGB", {"format": "MPO", "save_all": True, "append_images": [Image.new("RGB", (9, 9))]}),
+        ("L", {}),
+        ("CMYK", {}),
+    ],
+)
+def test_jpeg_pixels_equal_pillows(mode, settings, tag):
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    noise = np.random.default_rng(tag).integers(0, 256, (37, 51, 3), np.uint8)
+    Image.fromarray(noise).convert(mode).save("a.jpg", exif=exif, **settings)
+    expected = ImageOps.exif_transpose(Image.open("a.jpg")).convert("RGB")
+    np.testing.assert_array_equal(read_image(Path("a.jpg")), expected)
+    assert read_image_size(Path("a.jpg")) == expected.size
+
+
+def test_a_jpeg_with_stray_bytes_is_read_and_a_cut_one_refused_both_in_silence(capfd):
+    whole, path = encode_image(COLOUR, ".jpg"), Path("a.jpg")
+    path.write_bytes(whole[:-2] + b"stray bytes before the end" + whole[-2:] + b"and after it")
+    assert np.abs(read_image(path).astype(int) - COLOUR).mean() < 3
+    for length in (len(whole) - 40, 300, 20):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ImageError, match=r"a\.jpg: "):
+            read_image(path)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_side_too_long_for_jpeg_is_an_image_error():
+    with pytest.raises(ImageError, match=r"cannot store 70000×1 pixels as \.jpg"):
+        encode_image(np.zeros((1, 70_000, 3), np.uint8), ".jpg")
 
 
 def test_too_large_a_file_is_refused_unread():

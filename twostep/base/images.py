@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from twostep.base.errors import ImageError, blaming
 from twostep.base.files import write_file
+from twostep.base.jpeg import TRANSPOSED_ORIENTATIONS, decode_jpeg, encode_jpeg
 
 Pixels: TypeAlias = NDArray[np.uint8]
 ImageLike: TypeAlias = str | os.PathLike[str] | np.ndarray | Image.Image
@@ -23,11 +24,9 @@ IMAGE_SUFFIXES = frozenset({*JPEG_SUFFIXES, ".avif", ".bmp", ".gif", ".png", ".t
 UNREADABLE_SUFFIXES = (".heic", ".heif")
 MAX_PIXELS = 500_000_000
 MAX_IMAGE_BYTES = 4_000_000_000
-JPEG_QUALITY = 92
 
 # Naming the formats keeps Pillow from handing a disguised file to an outside program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
-_TURNED_ORIENTATIONS = (5, 6, 7, 8)
 
 # Pillow's own limit would refuse real aerial tiles.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -83,6 +82,10 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 def read_image(path: Path) -> Pixels:
     with _opened(path) as image:
+        if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+            # Pillow has the last word on a flawed file: it forgives the stray bytes that some cameras write.
+            with suppress(ValueError):
+                return decode_jpeg(path, image.size, _orientation(image))
         ImageOps.exif_transpose(image, in_place=True)
         return _from_pillow(image)
 
@@ -91,10 +94,12 @@ def read_image_size(path: Path) -> tuple[int, int]:
     """The upright (width, height), from the header."""
     with _opened(path) as image:
         # Pillow reports a TIFF's size already turned.
-        turned = image.format != "TIFF" and (
-            image.getexif().get(ExifTags.Base.Orientation) in _TURNED_ORIENTATIONS
-        )
+        turned = image.format != "TIFF" and _orientation(image) in TRANSPOSED_ORIENTATIONS
         return (image.height, image.width) if turned else image.size
+
+
+def _orientation(image: Image.Image) -> int | None:
+    return image.getexif().get(ExifTags.Base.Orientation)
 
 
 def as_pixels(image: ImageLike) -> Pixels:
@@ -135,14 +140,13 @@ def _from_array(array: np.ndarray) -> Pixels:
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:
     """The bytes of an image file of the kind that `suffix` names."""
-    is_jpeg = suffix.lower() in JPEG_SUFFIXES
-    settings = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if is_jpeg else []
-    done, data = cv2.imencode(
-        ".jpg" if is_jpeg else suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), settings
-    )
-    if not done:
-        raise ImageError(f"cannot store {pixels.shape[1]}×{pixels.shape[0]} pixels as {suffix}")
-    return data.tobytes()
+    with suppress(ValueError):  # a side is longer than the format allows
+        if suffix.lower() in JPEG_SUFFIXES:
+            return encode_jpeg(pixels)
+        done, data = cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
+        if done:
+            return data.tobytes()
+    raise ImageError(f"cannot store {pixels.shape[1]}×{pixels.shape[0]} pixels as {suffix}")
 
 
 def write_image(path: Path, pixels: Pixels) -> None:
