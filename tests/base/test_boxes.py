@@ -29,6 +29,30 @@ def test_nms_and_overlaps_equal_torchvision(seed):
     np.testing.assert_allclose(boxes.distance_iou(xyxy, xyxy), oracle, atol=1e-5)
 
 
+@pytest.mark.parametrize(("extent", "threshold"), [(100, 0.6), (3000, 0.0), (3000, 0.45)])
+def test_nms_of_thousands_equals_torchvision(extent, threshold):
+    rng = np.random.default_rng(0)
+    xyxy = np.vstack([random_boxes(rng, 5000, extent), random_boxes(rng, 20) * 15])
+    scores = rng.permutation(len(xyxy)).astype(np.float32)
+    expected = torchvision.ops.nms(torch.tensor(xyxy), torch.tensor(scores), threshold).tolist()
+    assert boxes.nms(xyxy, scores, threshold).tolist() == expected
+    assert boxes.nms(xyxy, scores, threshold, limit=300).tolist() == expected[:300]
+
+
+def test_nms_work_grows_about_as_the_boxes_do():
+    def pairs_compared(count):
+        rng, pairs = np.random.default_rng(0), []
+
+        def counting(first, second):
+            pairs.append(len(first) * len(second))
+            return boxes.iou(first, second)
+
+        boxes.nms(random_boxes(rng, count, 80 * count**0.5), rng.random(count), 0.5, overlap=counting)
+        return sum(pairs)
+
+    assert pairs_compared(16_000) < 16 * pairs_compared(2000)
+
+
 def test_nms_of_nothing():
     assert boxes.nms(np.empty((0, 4)), np.empty(0), 0.5).tolist() == []
 

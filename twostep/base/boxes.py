@@ -12,6 +12,7 @@ Overlap: TypeAlias = Callable[[Floats, Floats], Floats]
 
 _TINY = 1e-12
 _NMS_BLOCK = 128
+_NMS_PAIRS = 32_768
 
 
 def to_corners(cxcywh: Floats) -> Floats:
@@ -61,26 +62,47 @@ def nms(
     overlap: Overlap = iou,
 ) -> Indices:
     """Greedy non-maximum suppression, within each class if given. Returns the kept rows, best first."""
+    if len(scores) < 2:
+        return np.arange(len(scores))[:limit]
 
     def suppresses(winners: Indices, others: Indices) -> NDArray[np.bool_]:
         close = overlap(xyxy[winners], xyxy[others]) > threshold
         return close if classes is None else close & (classes[winners, None] == classes[others])
 
-    order = np.argsort(-scores, kind="stable")
-    kept = order[:0]
-    # A block at a time gives the one-by-one result in a few array operations.
-    for start in range(0, len(order), _NMS_BLOCK):
-        block = order[start : start + _NMS_BLOCK]
-        if len(kept):
-            block = block[~suppresses(kept, block).any(axis=0)]
-        beats = np.triu(suppresses(block, block), 1)
-        alive: Any = np.ones(len(block), bool)
-        while ((survivors := ~beats[alive].any(axis=0)) != alive).any():
-            alive = survivors
-        kept = np.concatenate([kept, block[alive]])
-        if limit is not None and len(kept) >= limit:
-            break
-    return kept[:limit]
+    def spared(winners: Indices, others: Indices) -> NDArray[np.bool_]:
+        """Many boxes are halved by place, so that each is compared only with the winners near it."""
+        if len(winners) * len(others) <= _NMS_PAIRS or len(others) == 1:
+            return ~suppresses(winners, others).any(axis=0)
+        result, rivals = np.empty(len(others), bool), xyxy[winners]
+        for half in _halves_by_place(xyxy[others]):
+            near = intersection(_hull(xyxy[others[half]]), rivals)[0] > 0
+            result[half] = spared(winners[near], others[half])
+        return result
+
+    def survivors(ranked: Indices, room: int) -> Indices:
+        """The better half, then what it spares of the rest: the one-by-one result in few operations."""
+        if len(ranked) <= _NMS_BLOCK:
+            beats = np.triu(suppresses(ranked, ranked), 1)
+            alive: Any = np.ones(len(ranked), bool)
+            while ((unbeaten := ~beats[alive].any(axis=0)) != alive).any():
+                alive = unbeaten
+            return ranked[alive][:room]
+        kept, rest = survivors(ranked[: len(ranked) // 2], room), ranked[len(ranked) // 2 :]
+        if len(kept) == room:
+            return kept
+        return np.concatenate([kept, survivors(rest[spared(kept, rest)], room - len(kept))])
+
+    return survivors(np.argsort(-scores, kind="stable"), len(scores) if limit is None else limit)
+
+
+def _halves_by_place(xyxy: Floats) -> list[Indices]:
+    side = max(xyxy[:, 0], xyxy[:, 1], key=np.ptp)
+    return np.split(side.argpartition(len(side) // 2), [len(side) // 2])
+
+
+def _hull(xyxy: Floats) -> Floats:
+    x1, y1, x2, y2 = xyxy.T
+    return np.array([[x1.min(), y1.min(), x2.max(), y2.max()]])
 
 
 def match(overlaps: Floats, threshold: float) -> Indices:
