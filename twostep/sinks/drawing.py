@@ -3,12 +3,12 @@
 import colorsys
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import product
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from twostep.base.boxes import intersection
 from twostep.base.detections import Detections
 from twostep.base.images import Pixels
 
@@ -16,6 +16,7 @@ Colour = tuple[int, int, int]
 
 _GOLDEN_TURN = 0.381966  # neighbouring ids get far-apart hues
 _SMALLEST_FONT = 12
+_CROWD = 100  # with more boxes, lines and labels shrink so that together they cover no more of the image
 # Pillow's own font is Latin only. For other scripts, the first of these that has the letters is used.
 _SYSTEM_FONTS = (
     "DejaVuSans.ttf",
@@ -29,6 +30,7 @@ _SYSTEM_FONTS = (
 )
 
 
+@cache
 def class_colour(class_id: int) -> Colour:
     red, green, blue = colorsys.hsv_to_rgb(
         (0.47 + class_id * _GOLDEN_TURN) % 1, 0.8, 1 - 0.12 * (class_id % 3)
@@ -39,27 +41,27 @@ def class_colour(class_id: int) -> Colour:
 def annotate(pixels: Pixels, detections: Detections) -> Pixels:
     """A copy of the image with each box outlined and labelled."""
     canvas = pixels.copy()
-    scale = (canvas.shape[0] + canvas.shape[1]) / 2
+    scale = (canvas.shape[0] + canvas.shape[1]) / 2 * (_CROWD / max(len(detections), _CROWD)) ** 0.5
     rows = detections[np.argsort(-detections.confidence, kind="stable")]
     boxes = np.rint(rows.xyxy).astype(int).tolist()
     colours = [class_colour(class_id) for class_id in rows.class_id.tolist()]
     thickness = max(round(scale / 300), 1 if scale < 200 else 2)
     for box, colour in zip(boxes[::-1], colours[::-1], strict=True):
         _outline(canvas, box, colour, thickness)
-    taken = np.zeros((0, 4), int)
+    taken = np.zeros(canvas.shape[:2], bool)
     names = rows.class_name.tolist()
     if rows.track_id is not None:
         names = [f"#{track} {name}" for track, name in zip(rows.track_id, names, strict=True)]
-    for box, colour, name, confidence in zip(boxes, colours, names, rows.confidence, strict=True):
-        # Small objects get small labels, so that a crowd stays visible.
-        size = max(
-            round(np.clip(max(box[2] - box[0], box[3] - box[1]) / 5, scale / 80, scale / 38)), _SMALLEST_FONT
-        )
-        label = np.hstack([_text(f"  {name}  ", size), _text(f"{confidence:.2f}  ", size)])
+    # Small objects get small labels, so that a crowd stays visible.
+    sides = (rows.xyxy[:, 2:] - rows.xyxy[:, :2]).max(axis=1)
+    sizes = np.rint((sides / 5).clip(scale / 80, scale / 38)).clip(_SMALLEST_FONT).astype(int).tolist()
+    for box, colour, name, confidence, size in zip(
+        boxes, colours, names, rows.confidence, sizes, strict=True
+    ):
+        label = np.concatenate([_text(f"  {name}  ", size), _text(f"{confidence:.2f}  ", size)], axis=1)
         label = label[: canvas.shape[0], : canvas.shape[1]]
-        x1, y1, x2, y2 = place = _best_place(box, label.shape, canvas.shape, thickness, taken)
-        canvas[y1:y2, x1:x2] = _shades(colour)[label]
-        taken = np.vstack([taken, place])
+        place = _best_place(box, label.shape, thickness, taken)
+        canvas[place], taken[place] = _shades(colour).take(label, axis=0), True
     return canvas
 
 
@@ -71,16 +73,19 @@ def _outline(canvas: Pixels, box: list[int], colour: Colour, thickness: int) -> 
 
 
 def _best_place(
-    box: list[int], label: tuple[int, ...], canvas: tuple[int, ...], thickness: int, taken: np.ndarray
-) -> np.ndarray:
+    box: list[int], label: tuple[int, ...], thickness: int, taken: np.ndarray
+) -> tuple[slice, slice]:
     """Above the box, or else inside or below it: whichever covers the least of earlier labels."""
     height, width = label
     x1, y1, x2, y2 = box
-    tops = [y1 - height + thickness, y1, y2 - height, y2 - thickness]
-    starts = np.array([(left, top) for left in (x1, x2 - width) for top in tops])
-    starts = starts.clip(0, [canvas[1] - width, canvas[0] - height])
-    places = np.hstack([starts, starts + np.array([width, height])])
-    return places[intersection(places, taken).sum(axis=1).argmin()]
+    options = []
+    for x, y in product((x1, x2 - width), (y1 - height + thickness, y1, y2 - height, y2 - thickness)):
+        left, top = min(max(x, 0), taken.shape[1] - width), min(max(y, 0), taken.shape[0] - height)
+        place = slice(top, top + height), slice(left, left + width)
+        if not (covered := np.count_nonzero(taken[place])):
+            return place
+        options.append((covered, place))
+    return min(options, key=lambda option: option[0])[1]
 
 
 @cache
