@@ -16,11 +16,12 @@ from twostep.base.dataset import Dataset
 from twostep.base.images import read_image
 from twostep.base.transforms import gradient_magnitude
 from twostep.detectors.decode import decode_grids
+from twostep.detectors.torch_decode import by_anchor
 from twostep.networks.cards import DetectorCard, Head
 from twostep.networks.store import read_network
 from twostep.networks.torch_network import TorchNetwork
 from twostep.training.detector.anchors import fit_anchors
-from twostep.training.detector.assignment import Targets, assign, by_anchor, find_candidates
+from twostep.training.detector.assignment import Targets, assign, find_candidates
 from twostep.training.detector.data import Batches
 from twostep.training.detector.examples import read_examples
 from twostep.training.detector.loss import detection_losses

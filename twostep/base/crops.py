@@ -29,29 +29,36 @@ class CropStyle(Schema):
         return {"mode": content} if isinstance(content, str) else content
 
 
-def crop_windows(xyxy: Floats, width: int, height: int, style: CropStyle) -> Indices:
+def crop_windows(xyxy: Floats, width: int | Indices, height: int | Indices, style: CropStyle) -> Indices:
     """The whole pixels that each crop is cut from: inside the image, and never empty."""
+    image_size = np.column_stack([width, height])
     boxes = to_centres(np.asarray(xyxy, np.float32).astype(np.float64))
     if style.mode == "square":
         boxes[:, 2:] = boxes[:, 2:].max(axis=1, keepdims=True)
     boxes[:, 2:] *= 1 + 2 * style.margin
     corners = np.rint(to_corners(boxes)).astype(np.int64)
-    start = corners[:, :2].clip(0, [width - 1, height - 1])
-    return np.concatenate([start, corners[:, 2:].clip(start + 1, [width, height])], axis=1)
+    start = corners[:, :2].clip(0, image_size - 1)
+    return np.concatenate([start, corners[:, 2:].clip(start + 1, image_size)], axis=1)
+
+
+def crop_places(windows: Indices, size: tuple[int, int], style: CropStyle) -> Indices:
+    """The part of its crop that each window fills."""
+    sides, whole = windows[:, 2:] - windows[:, :2], np.array(size)
+    inner = np.broadcast_to(whole, sides.shape)
+    if style.mode == "pad":
+        inner = np.rint(sides * (whole / sides).min(axis=1, keepdims=True)).astype(np.int64).clip(min=1)
+    start = (whole - inner) // 2
+    return np.concatenate([start, start + inner], axis=1)
 
 
 def cut_crops(image: Pixels, xyxy: Floats, size: tuple[int, int], style: CropStyle) -> Pixels:
     """One `(height, width, 3)` crop per box, in order. `size` is (width, height)."""
-    width, height = size
-    crops = np.full((len(xyxy), height, width, 3), PAD_GREY, np.uint8)
+    crops = np.full((len(xyxy), size[1], size[0], 3), PAD_GREY, np.uint8)
     windows = crop_windows(xyxy, image.shape[1], image.shape[0], style)
-    for crop, (x1, y1, x2, y2) in zip(crops, windows.tolist(), strict=True):
-        inner_width, inner_height = size
-        if style.mode == "pad":
-            scale = min(width / (x2 - x1), height / (y2 - y1))
-            inner_width, inner_height = max(round((x2 - x1) * scale), 1), max(round((y2 - y1) * scale), 1)
-        left, top = (width - inner_width) // 2, (height - inner_height) // 2
-        crop[top : top + inner_height, left : left + inner_width] = cv2.resize(
-            image[y1:y2, x1:x2], (inner_width, inner_height), interpolation=cv2.INTER_LINEAR
+    for crop, (x1, y1, x2, y2), (left, top, right, bottom) in zip(
+        crops, windows.tolist(), crop_places(windows, size, style).tolist(), strict=True
+    ):
+        crop[top:bottom, left:right] = cv2.resize(
+            image[y1:y2, x1:x2], (right - left, bottom - top), interpolation=cv2.INTER_LINEAR
         )
     return crops

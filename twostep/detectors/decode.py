@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,15 +11,27 @@ from twostep.base.probability import sigmoid
 from twostep.detectors import Candidates
 from twostep.networks.cards import Head
 
-_OBJECTNESS = 4
-_MAX_EXPONENT = 20
+OBJECTNESS = 4
+MAX_EXPONENT = 8
+
+Array = TypeVar("Array", bound=Any)
+
+
+def objectness_cutoff(threshold: float) -> float:
+    """The threshold as a logit, which spares a sigmoid over every cell."""
+    threshold = min(max(threshold, 1e-12), 1 - 1e-12)
+    return math.log(threshold / (1 - threshold))
+
+
+def class_scores(squashed: Array) -> Array:
+    """From predictions after the sigmoid, in NumPy or torch. YOLO trainers leave a lone class untrained."""
+    objectness, classes = squashed[:, OBJECTNESS, None], squashed[:, OBJECTNESS + 1 :]
+    return objectness if classes.shape[1] == 1 else objectness * classes
 
 
 def decode_grids(grids: Sequence[Floats], heads: Sequence[Head], threshold: float) -> Candidates:
     """Candidates in input pixels, from one image's `(anchors × (5 + classes), H, W)` grids."""
-    # Comparing logits spares a sigmoid over every cell.
-    threshold = min(max(threshold, 1e-12), 1 - 1e-12)
-    cutoff = math.log(threshold / (1 - threshold))
+    cutoff = objectness_cutoff(threshold)
     levels = [_decode_level(grid, head, cutoff) for grid, head in zip(grids, heads, strict=True)]
     boxes, scores = (np.concatenate(column) for column in zip(*levels, strict=True))
     return Candidates(to_corners(boxes), scores)
@@ -26,7 +39,7 @@ def decode_grids(grids: Sequence[Floats], heads: Sequence[Head], threshold: floa
 
 def _decode_level(grid: Floats, head: Head, cutoff: float) -> tuple[Floats, Floats]:
     cells = grid.reshape(len(head.anchors), -1, *grid.shape[-2:])
-    anchor, row, column = np.nonzero(cells[:, _OBJECTNESS] > cutoff)
+    anchor, row, column = np.nonzero(cells[:, OBJECTNESS] > cutoff)
     raw = cells[anchor, :, row, column].astype(np.float32, copy=False)
     squashed = sigmoid(raw)
     boxes = np.empty((len(raw), 4), np.float32)
@@ -35,8 +48,6 @@ def _decode_level(grid: Floats, head: Head, cutoff: float) -> tuple[Floats, Floa
     if head.size_coding == "squared":
         growth = (2 * squashed[:, 2:4]) ** 2
     else:
-        growth = np.exp(np.minimum(raw[:, 2:4], _MAX_EXPONENT))
+        growth = np.exp(np.minimum(raw[:, 2:4], MAX_EXPONENT))
     boxes[:, 2:] = growth * np.array(head.anchors)[anchor]
-    objectness, classes = squashed[:, _OBJECTNESS, None], squashed[:, _OBJECTNESS + 1 :]
-    # YOLO trainers leave a lone class's score untrained.
-    return boxes, objectness if classes.shape[1] == 1 else objectness * classes
+    return boxes, class_scores(squashed)

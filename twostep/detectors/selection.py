@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Selection:
         if self.nms not in OVERLAPS:
             raise TwostepError(f"unknown nms '{self.nms}'; {suggestion(self.nms, OVERLAPS)}")
 
+    @property
+    def max_candidates(self) -> int:
+        return _CANDIDATES_A_BOX * max(self.max_det, 300)
+
     def above_threshold(self, candidates: Candidates, names: Sequence[str]) -> Detections:
         """Each candidate under its best class, or under every class, best first."""
         xyxy, scores = candidates
@@ -42,9 +47,7 @@ class Selection:
         else:
             row = np.flatnonzero(scores.max(axis=1) > self.conf_thres)
             class_id = scores[row].argmax(axis=1)
-        order = np.argsort(-scores[row, class_id], kind="stable")[
-            : _CANDIDATES_A_BOX * max(self.max_det, 300)
-        ]
+        order = np.argsort(-scores[row, class_id], kind="stable")[: self.max_candidates]
         row, class_id = row[order], class_id[order]
         return Detections.from_detector(xyxy[row], scores[row, class_id], class_id, names)
 
@@ -53,3 +56,17 @@ class Selection:
         return found[
             boxes.nms(found.xyxy, found.confidence, self.iou_thres, classes, self.max_det, OVERLAPS[self.nms])
         ]
+
+
+class ClassView(NamedTuple):
+    """The classes that a detector's boxes are selected under."""
+
+    names: Sequence[str]
+    folding: boxes.Floats | None = None
+    """Sums the detector's own scores into these classes."""
+    wanted: Sequence[int] | None = None
+
+    def least_score(self, selections: Sequence[Selection]) -> float:
+        """Scores that are each under the threshold may pass it once they are summed."""
+        largest_group = 1 if self.folding is None else int(self.folding.sum(axis=0).max())
+        return min(selection.conf_thres for selection in selections) / largest_group

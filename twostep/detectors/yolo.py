@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from twostep.base.boxes import Floats
 from twostep.base.errors import TwostepError
 from twostep.base.images import Pixels
-from twostep.base.letterbox import Placement, letterbox, stretch
+from twostep.base.letterbox import Placement
 from twostep.base.transforms import gradient_magnitude
 from twostep.detectors import Candidates, Frame
 from twostep.detectors.decode import decode_grids
@@ -18,6 +18,7 @@ from twostep.engines.runtime import Engine, Runtime
 from twostep.networks.cards import DetectorCard, read_card
 
 if TYPE_CHECKING:
+    from twostep.detectors.batched import BatchedYolo
     from twostep.networks.graph import Network
 
 
@@ -58,13 +59,15 @@ class YoloDetector:
         width, height = (math.ceil(side * longer / max(size) / stride) * stride for side in size)
         return width, height
 
+    def place(self, image: Pixels) -> Placement:
+        if self.card.resize == "stretch":
+            return Placement.stretched(image, self.input_size)
+        return Placement.letterboxed(image, self.input_size, None if self.fixed_size else self.card.stride)
+
     def prepare(self, image: Pixels) -> tuple[Pixels, Placement]:
         """The image as the network takes it."""
-        if self.card.resize == "stretch":
-            pixels, placement = stretch(image, self.input_size)
-        else:
-            stride = None if self.fixed_size else self.card.stride
-            pixels, placement = letterbox(image, self.input_size, stride)
+        placement = self.place(image)
+        pixels = placement.draw(image)
         return gradient_magnitude(pixels) if self.card.transform == "gradient" else pixels, placement
 
     def detect(self, frame: Frame, threshold: float) -> Candidates:
@@ -78,6 +81,14 @@ class YoloDetector:
 
     def for_stream(self) -> Self:
         return replace(self, engine=self.engine.for_stream())
+
+    def batched(self) -> "BatchedYolo | None":
+        """The same detector for whole batches on a torch device, if all of its work can be done there."""
+        if not self.engine.accepts_tensors or self.decode or self.card.transform:
+            return None
+        from twostep.detectors.batched import BatchedYolo
+
+        return BatchedYolo(self)
 
     def scaled(self, factor: float) -> Self:
         if self.fixed_size:

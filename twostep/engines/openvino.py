@@ -45,6 +45,8 @@ def is_quantised(model: ov.Model) -> bool:
 class OpenVinoEngine:
     """Compiles on first use, so that only the mode a run needs is paid for."""
 
+    accepts_tensors = False
+
     def __init__(self, model: ov.Model, runtime: Runtime, mode: str = "LATENCY") -> None:
         self._model, self._runtime, self._mode = model, runtime, mode
         self._per_thread = threading.local()

@@ -63,6 +63,9 @@ def parse_device(device: str | int) -> str:
 class Engine(Protocol):
     """A loaded network. Any thread may call it."""
 
+    accepts_tensors: bool
+    """Whether a batch may also be a torch tensor on the runtime's device."""
+
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         """The network's outputs, which are valid until the calling thread's next call."""
 

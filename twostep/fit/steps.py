@@ -174,7 +174,9 @@ class _Fit:
         return result
 
     def _load(self, two_steps: bool) -> Pipeline:
-        return Pipeline.load(self.out, two_steps, threads=self.resources.threads)
+        return Pipeline.load(
+            self.out, two_steps, device=self.resources.device, threads=self.resources.threads
+        )
 
     def _training_resources(self, share: float) -> Resources:
         spare = self.budget.left - self.budget.total * _CLOSING_SHARE - _CLOSING_SECONDS

@@ -1,5 +1,6 @@
 """Writing `models.yml`, with the rule for dropping boxes that does best on the validation split."""
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from twostep.evaluation.coco import mean_ap
 from twostep.evaluation.operating_point import judge
 from twostep.fit.budget import QUICK_RANKING
 from twostep.pipeline import Pipeline
-from twostep.training.detector.examples import read_examples
+from twostep.training.detector.examples import Example, read_examples
 from twostep.training.detector.scoring import truths_of
 
 CLASSIFIER_ONNX = "classifier.onnx"
@@ -29,8 +30,10 @@ A box is dropped if its best probability is under 'threshold', or if its best la
 
 
 class Rule(NamedTuple):
-    drops_background: bool = False
+    """A milder rule sorts first."""
+
     threshold: float = 0.0
+    drops_background: bool = False
 
 
 class Trial(NamedTuple):
@@ -55,19 +58,26 @@ def write_models(folder: Path, merging: Merging, rule: Rule) -> None:
 
 
 def choose_rule(dataset: Dataset, load: Callable[[Rule], Pipeline], has_background: bool) -> Rule:
-    """The best F1 among the rules that cost no mAP. `load` gives the pipeline under a rule."""
+    """The mildest rule whose F1 is as good as the best, among those that cost no mAP.
+
+    `load` gives the pipeline under a rule. A gain within one standard error does not count: on a small
+    split it is chance, and a needless threshold loses objects in other photos.
+    """
+    examples = read_examples(dataset, "val")
     trials = [
         trial
         for rule in [Rule(), Rule(drops_background=True)][: 1 + has_background]
-        for trial in _try_thresholds(dataset, load(rule), rule)
+        for trial in _try_thresholds(examples, len(dataset.names), load(rule), rule)
     ]
     least = max(trial.mean_ap for trial in trials) - _MAX_MAP_COST
-    return max((trial for trial in trials if trial.mean_ap >= least), key=lambda trial: trial.f1).rule
+    harmless = [trial for trial in trials if trial.mean_ap >= least]
+    best, objects = max(trial.f1 for trial in harmless), sum(len(one.labels) for one in examples)
+    error = math.sqrt(best * (1 - best) / max(objects, 1))
+    return min(trial.rule for trial in harmless if trial.f1 >= best - error)
 
 
-def _try_thresholds(dataset: Dataset, pipeline: Pipeline, rule: Rule) -> Iterator[Trial]:
+def _try_thresholds(examples: list[Example], count: int, pipeline: Pipeline, rule: Rule) -> Iterator[Trial]:
     """One run serves for every threshold, since a threshold only takes boxes away."""
-    examples, count = read_examples(dataset, "val"), len(dataset.names)
     truths, detections, ranked = truths_of(examples), [], []
     for result in pipeline.stream([example.image for example in examples], QUICK_RANKING):
         detections.append(_with_certainty(result.detections, count))

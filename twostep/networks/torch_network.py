@@ -33,8 +33,14 @@ class TorchNetwork(nn.Module):
 
     @classmethod
     def from_network(cls, network: Network) -> Self:
-        module = cls(network.graph)
-        module.layers.load_state_dict({name: torch.tensor(array) for name, array in network.weights.items()})
+        """For inference: batch norm is folded into the convolutions."""
+        nodes, state = network.graph.nodes, {}
+        for index in (index for index, node in enumerate(nodes) if node.op == "conv"):
+            kernel, bias = map(torch.tensor, network.folded_conv(index))
+            state |= {f"{index}.conv.weight": kernel, f"{index}.conv.bias": bias}
+        folded = tuple(node.model_copy(update={"norm": False}) for node in nodes)
+        module = cls(network.graph.model_copy(update={"nodes": folded}))
+        module.layers.load_state_dict(state)
         return module
 
     def weights(self) -> Weights:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,14 +14,17 @@ from twostep.base.errors import ImageError, PluginError
 from twostep.base.images import Pixels
 from twostep.pipeline.steps import View
 
+if TYPE_CHECKING:
+    from twostep.engines.device_images import DeviceImages
+
 _Box = tuple[int, tuple[float, ...]]  # an image's number in the batch, and corners in it
 
 
 class Answers:
-    def __init__(self, images: Sequence[Pixels]) -> None:
+    def __init__(self, images: Sequence[Pixels], uploaded: "DeviceImages | None" = None) -> None:
         self.failures: dict[int, str] = {}
         """The images on which a plugin failed. Their answers are zeros."""
-        self._images = images
+        self._images, self._uploaded = images, uploaded
         self._known: dict[View, dict[_Box, Floats]] = defaultdict(dict)
 
     def ask(self, view: View, image: Indices, xyxy: Floats, batch_size: int) -> Floats:
@@ -51,6 +55,9 @@ class Answers:
                 self.failures[image] = str(error)
 
     def _predict(self, view: View, by_image: list[list[_Box]]) -> Floats:
+        if self._uploaded and view.classifier.accepts_tensors:
+            image, xyxy = map(np.array, zip(*chain(*by_image), strict=True))
+            return view.classifier.predict(self._uploaded.crops(image, xyxy, view.size, view.style))
         crops = [
             cut_crops(
                 self._images[boxes[0][0]], np.array([corners for _, corners in boxes]), view.size, view.style

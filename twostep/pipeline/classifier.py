@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from twostep.base.errors import PluginError, blaming
 from twostep.base.images import Pixels
 from twostep.base.probability import sigmoid, softmax
 from twostep.pipeline.fuse import Fuse
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 DEFAULT_INPUT_SIZE = (224, 224)
 
@@ -27,6 +30,7 @@ class Classifier:
         """How many probabilities a crop gets; known after the first answer."""
         self._columns = 0
         self._plugin, self._logits = plugin, logits
+        self.accepts_tensors = bool(getattr(plugin, "accepts_tensors", False))
         self._lock = threading.Lock()
         if not callable(getattr(plugin, "predict", None)):
             raise PluginError(f"{title}: has no predict(crops) method")
@@ -49,7 +53,7 @@ class Classifier:
     def try_one_crop(self, size: tuple[int, int]) -> Floats:
         return self.predict(np.random.default_rng(0).integers(0, 256, (1, size[1], size[0], 3), np.uint8))
 
-    def predict(self, crops: Pixels) -> Floats:
+    def predict(self, crops: "Pixels | Tensor") -> Floats:
         with self._lock, blaming(self.title, "predict failed", PluginError):
             answer = np.array(self._plugin.predict(crops), np.float32)
         if answer.ndim == 1:

@@ -18,6 +18,7 @@ from twostep.detectors import Candidates, Frame
 from twostep.detectors.augmented import AugmentedDetector
 from twostep.detectors.selection import Selection
 from twostep.detectors.tiled import detect_tiled, tile_windows
+from twostep.detectors.yolo import YoloDetector
 from twostep.engines.runtime import Runtime
 from twostep.pipeline.fuse import Fuse
 from twostep.registry import DETECTORS
@@ -34,6 +35,7 @@ class FirstStage:
         with blaming(self.title, "needs names and a detect(frame, threshold) method", PluginError):
             self.names, self._detect = tuple(map(str, detector.names)), detector.detect
         self.suppressed = bool(getattr(detector, "suppressed", False)) and not tile
+        self.batched = detector.batched() if isinstance(detector, YoloDetector) and not tile else None
         # Looking at the class avoids compiling a model just to learn that it has the property.
         is_concurrent = hasattr(type(detector), "workers") or hasattr(detector, "workers")
         self._turn = nullcontext() if is_concurrent else threading.Lock()
@@ -71,11 +73,9 @@ class FirstStage:
         return getattr(self._detector, "description", "")
 
     def for_stream(self) -> "FirstStage":
-        return (
-            FirstStage(self._detector.for_stream(), self.title, self.files, self.tile)
-            if hasattr(self._detector, "for_stream")
-            else self
-        )
+        if self.batched or not hasattr(self._detector, "for_stream"):
+            return self
+        return FirstStage(self._detector.for_stream(), self.title, self.files, self.tile)
 
     def with_room_for_tiles(self, selection: Selection, pixels: Pixels) -> Selection:
         """The limit on boxes is for each tile."""

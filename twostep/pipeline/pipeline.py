@@ -6,33 +6,30 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
-from time import perf_counter
 
-import numpy as np
-
-from twostep.base.boxes import clip
 from twostep.base.detections import Detections
 from twostep.base.errors import ImageError, TwostepError
-from twostep.base.images import ImageLike, Pixels
+from twostep.base.images import ImageLike
 from twostep.base.inputs import Input
-from twostep.base.parallel import ordered_map
+from twostep.base.parallel import ordered_map, usable_cores
 from twostep.base.yamlfile import Unquoted
 from twostep.config.locations import BUNDLED, locate_second_stage, second_stage_beside
 from twostep.config.merging import read_merging
 from twostep.config.references import require_all
-from twostep.detectors import Candidates, Frame
 from twostep.detectors.selection import Selection
 from twostep.engines.runtime import Runtime
-from twostep.pipeline.answers import Answers
 from twostep.pipeline.batches import batches
 from twostep.pipeline.first_stage import FirstStage
 from twostep.pipeline.result import Result
 from twostep.pipeline.second_stage import SecondStage
 from twostep.pipeline.sources import Source, as_inputs, frames_of, is_live
+from twostep.pipeline.stages import Stages
 from twostep.pipeline.track_votes import TrackVotes
 from twostep.pipeline.tracker import Tracker
 
 PathLike = str | os.PathLike[str]
+
+_MAX_READERS = 8
 
 
 class Pipeline:
@@ -50,11 +47,9 @@ class Pipeline:
         self.first_stage, self.second_stage = first_stage, second_stage
         self.selection = selection or Selection()
         self.names = second_stage.naming.names if second_stage else first_stage.names
-        self.detector_names = second_stage.merging.merged_names if second_stage else first_stage.names
-        self._folding = second_stage.merging.folding if second_stage else None
-        # Scores that are each under the threshold may pass it once they are summed.
-        self._largest_group = 1 if self._folding is None else int(self._folding.sum(axis=0).max())
-        self._wanted = None if classes is None else _class_ids(classes, self.names)
+        wanted = None if classes is None else _class_ids(classes, self.names)
+        self._stages = Stages.join(first_stage, second_stage, self.selection, wanted)
+        self.detector_names = self._stages.view.names
 
     @classmethod
     def load(
@@ -96,7 +91,7 @@ class Pipeline:
     def __call__(self, image: ImageLike) -> Detections:
         """Detect in one path, RGB array or PIL image. Raises `TwostepError` if that fails."""
         name = Path(image).name if isinstance(image, str | os.PathLike) else "0"
-        [result] = self._classify([self._detect(Input(name, image), self.first_stage)])
+        [result] = _one_by_one(self._stages, [Input(name, image)])
         if result.error:
             raise ImageError(result.error)
         return result.detections
@@ -112,16 +107,15 @@ class Pipeline:
         inputs = frames_of(as_inputs(source, as_video=track), vid_stride)
         opening = list(islice(inputs, 2))
         live = any(map(is_live, opening))
-        first = self._first_stage_for(1 if live else len(opening))
-        detect, inputs = partial(self._detect, first=first, ranking=ranking), chain(opening, inputs)
-        # A live frame must not wait in a queue. Otherwise a spare thread reads while the others detect.
-        workers = first.workers + 1
-        results = map(detect, inputs) if live else ordered_map(detect, inputs, workers, Result.pixel_bytes)
-        if track:
-            return self._track(results)
-        if live or self.second_stage is None:
-            return (self._classify([result], ranking)[0] for result in results)
-        return chain.from_iterable(ordered_map(partial(self._classify, ranking=ranking), batches(results), 1))
+        stages = replace(
+            self._stages,
+            first=self._first_stage_for(1 if live else len(opening)),
+            selections=[self.selection, ranking] if ranking else [self.selection],
+        )
+        # A live frame must not wait in a queue, and one image needs no threads.
+        schedule = _one_by_one if live or len(opening) < 2 else _overlapped
+        results = schedule(stages, chain(opening, inputs), classify=not track)
+        return _tracked(replace(stages, selections=[self.selection]), results) if track else results
 
     def describe(self, images: int) -> str:
         """The input size, engine and precision that a stream of this many images runs with."""
@@ -131,72 +125,38 @@ class Pipeline:
         # Huge images go one at a time, on every core, so that few are in memory at once.
         return self.first_stage.for_stream() if images > 1 and not self.first_stage.tile else self.first_stage
 
-    def _detect(self, source: Input, first: FirstStage, ranking: Selection | None = None) -> Result:
-        result = Result(source.name, Detections.empty(self.detector_names), moment=source.moment)
-        try:
-            with result.timing("read"):
-                pixels = result.pixels = source.read()
-            result.height, result.width = pixels.shape[:2]
-            with result.timing("detect"):
-                threshold = min(self.selection.conf_thres, (ranking or self.selection).conf_thres)
-                candidates = first.detect(Frame(source.name, pixels), threshold / self._largest_group)
-                result.detections = self._select(candidates, self.selection, pixels)
-                if ranking:
-                    result.ranked = result.proposals = self._select(candidates, ranking, pixels)
-        except ImageError as error:
-            result.fail(str(error))
-        return result
 
-    def _select(self, candidates: Candidates, selection: Selection, pixels: Pixels) -> Detections:
-        selection = self.first_stage.with_room_for_tiles(selection, pixels)
-        if self._folding is not None:
-            candidates = candidates._replace(scores=np.minimum(candidates.scores @ self._folding, 1))
-        found = selection.above_threshold(candidates, self.detector_names)
-        if self.second_stage is None:
-            found = self._only_wanted(found)
-        is_final = self.first_stage.suppressed and self._folding is None and not selection.agnostic
-        found = found[: selection.max_det] if is_final else selection.suppress(found)
-        return replace(found, xyxy=clip(found.xyxy, pixels.shape[1], pixels.shape[0]))
+def _one_by_one(stages: Stages, inputs: Iterable[Input], classify: bool = True) -> Iterator[Result]:
+    for source in inputs:
+        if stages.stay_on_device:
+            yield from stages.run_on_device([stages.read(source)], classify)
+        else:
+            yield from stages.classify([stages.detect(source)]) if classify else [stages.detect(source)]
 
-    def _classify(
-        self, batch: list[Result], ranking: Selection | None = None, answers: Answers | None = None
-    ) -> list[Result]:
-        readable = [
-            (result, result.pixels) for result in batch if result.pixels is not None and not result.error
-        ]
-        if self.second_stage is None or not readable:
-            return batch
-        start, stage = perf_counter(), self.second_stage
-        answers = answers or Answers([pixels for _, pixels in readable])
-        for column, selection in (("detections", self.selection), ("ranked", ranking)):
-            if selection is None:
-                continue
-            found = [getattr(result, column) for result, _ in readable]
-            for (result, pixels), named in zip(
-                readable, stage.classify(found, answers, selection.every_class), strict=True
-            ):
-                limits = self.first_stage.with_room_for_tiles(selection, pixels)
-                # Boxes that NMS kept apart as two merged classes may now be one object in one class.
-                named = limits.suppress(named) if stage.naming.overlapping else named[: limits.max_det]
-                setattr(result, column, self._only_wanted(named))
-        for number, (result, _) in enumerate(readable):
-            result.seconds["classify"] = (perf_counter() - start) / len(readable)
-            if number in answers.failures:
-                result.fail(f"{result.image}: {answers.failures[number]}")
-        return batch
 
-    def _track(self, results: Iterable[Result]) -> Iterator[Result]:
-        for _, same_input in groupby(results, key=lambda result: result.image):
-            tracker, votes = Tracker(), TrackVotes()
-            for result in same_input:
-                answers = None
-                if result.moment and result.pixels is not None:
-                    result.detections = tracker.update(result.detections)
-                    answers = votes.next_frame(result.pixels, result.detections, tracker.alive)
-                yield from self._classify([result], answers=answers)
+def _overlapped(stages: Stages, inputs: Iterable[Input], classify: bool) -> Iterator[Result]:
+    """Reading, detecting and classifying go on at once, on different images."""
+    if stages.stay_on_device:
+        results = ordered_map(stages.read, inputs, min(usable_cores(), _MAX_READERS), Result.pixel_bytes)
+        return chain.from_iterable(
+            ordered_map(partial(stages.run_on_device, classify=classify), batches(results), 1)
+        )
+    # A spare thread reads while the others detect.
+    results = ordered_map(stages.detect, inputs, stages.first.workers + 1, Result.pixel_bytes)
+    if stages.second is None or not classify:
+        return results
+    return chain.from_iterable(ordered_map(stages.classify, batches(results), 1))
 
-    def _only_wanted(self, found: Detections) -> Detections:
-        return found if self._wanted is None else found[np.isin(found.class_id, self._wanted)]
+
+def _tracked(stages: Stages, results: Iterable[Result]) -> Iterator[Result]:
+    for _, same_input in groupby(results, key=lambda result: result.image):
+        tracker, votes = Tracker(), TrackVotes()
+        for result in same_input:
+            answers = None
+            if result.moment and result.pixels is not None:
+                result.detections = tracker.update(result.detections)
+                answers = votes.next_frame(result.pixels, result.detections, tracker.alive)
+            yield from stages.classify([result], answers)
 
 
 def _second_stage_folder(choice: PathLike | bool | None, weights: Path) -> Path | None:

@@ -25,7 +25,7 @@ class Hardware:
         self.is_gpu = self.device.type == "cuda"
         self.dtype = _quickest_dtype(self.device)
         cores = resources.threads or usable_cores()
-        self.loader_threads = min(cores, 8) if self.is_gpu else 1 + cores // 8
+        self.loaders = min(max(cores - 1, 1), 8) if self.is_gpu else 1 + cores // 8
         if resources.threads:
             torch.set_num_threads(resources.threads)
         if not self.is_gpu and platform.libc_ver()[0] == "glibc":
@@ -38,10 +38,10 @@ class Hardware:
     def place(self, module: ModuleT) -> ModuleT:
         return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+    def tensor(self, array: np.ndarray | Tensor) -> Tensor:
+        return torch.as_tensor(array).to(self.device, non_blocking=True)
 
-    def images(self, pixels: np.ndarray) -> Tensor:
+    def images(self, pixels: np.ndarray | Tensor) -> Tensor:
         """uint8 `(N, H, W, 3)` as `(N, 3, H, W)` from 0 to 1, still laid out channels-last."""
         return self.tensor(pixels).permute(0, 3, 1, 2) / 255
 

@@ -5,9 +5,11 @@ the data order, and several processes can each draw their part of it.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import count, islice
 from pathlib import Path
 from time import monotonic
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -17,9 +19,9 @@ from torch import Tensor, nn
 
 from twostep.base.errors import TwostepError, blaming
 from twostep.base.files import replacing
-from twostep.base.parallel import ordered_map
 from twostep.training.curves import Epoch, write_curves
 from twostep.training.hardware import Hardware
+from twostep.training.loading import load_batches
 from twostep.training.optimiser import set_rates
 from twostep.training.settings import Display, Recipe
 
@@ -42,7 +44,7 @@ class Task(Generic[Model, Batch]):
     optimisers: Sequence[torch.optim.Optimizer]
     steps_per_epoch: int
     batch: Callable[[int, float], Batch]
-    """From a step's number and the run's progress, from 0 to 1. Called on other threads."""
+    """From a step's number and the run's progress, from 0 to 1. Called on other threads or processes."""
     losses: Callable[[Batch], dict[str, Tensor]]
     validate: Callable[[Model], Figures]
     fitness: Callable[[Figures], float]
@@ -63,15 +65,15 @@ def run_training(
     if (out / STATE_FILE).is_file():
         run.restore(out / STATE_FILE)
         display.say(f"Resuming after epoch {len(run.history)}")
-    while not run.is_over():
-        losses = run.train_epoch(display)
-        epoch = run.validate(losses)
-        if hardware.team.rank == 0:
-            if run.best is epoch:
-                task.save(run.averaged)
-            run.store(out / STATE_FILE)
-            write_curves(out, run.history)
-        display.say(f"{epoch}{'  (best)' if run.best is epoch else ''}")
+    with closing(run.batches()) as batches:
+        while not run.is_over():
+            epoch = run.validate(run.train_epoch(batches, display))
+            if hardware.team.rank == 0:
+                if run.best is epoch:
+                    task.save(run.averaged)
+                run.store(out / STATE_FILE)
+                write_curves(out, run.history)
+            display.say(f"{epoch}{'  (best)' if run.best is epoch else ''}")
     return run.best
 
 
@@ -82,6 +84,7 @@ class _Run:
         self.task, self.recipe, self.hardware = task, recipe, hardware
         self.budget = minutes * 60 if minutes else float("inf")
         self.averaged = deepcopy(task.model).requires_grad_(False).eval()
+        self._floats = _floats(self.averaged), _floats(task.model)
         self.scaler = hardware.gradient_scaler()
         self.history: list[Epoch] = []
         self.step = 0
@@ -105,17 +108,17 @@ class _Run:
             self.progress(self.step) >= 1 or len(self.history) - self.best.number >= self.recipe.patience
         )
 
-    def train_epoch(self, display: Display) -> Figures:
+    def batches(self) -> Generator[Any, None, None]:
+        """Those of every step from the next one on."""
+        jobs = ((self.hardware.team.draw(step), self.progress(step)) for step in count(self.step))
+        return load_batches(self.task.batch, jobs, self.hardware)
+
+    def train_epoch(self, batches: Iterator[Any], display: Display) -> Figures:
         """The mean of each loss."""
-        task, first, number = self.task, self.step, len(self.history) + 1
+        steps, first, number = self.task.steps_per_epoch, self.step, len(self.history) + 1
         torch.manual_seed(self.recipe.seed + number)
-        plan = ((step, self.progress(step)) for step in range(first, first + task.steps_per_epoch))
-        draw = self.hardware.team.draw
-        batches = ordered_map(
-            lambda job: task.batch(draw(job[0]), job[1]), plan, self.hardware.loader_threads
-        )
         totals: dict[str, Any] = defaultdict(float)
-        for batch in display.progress(batches, f"Epoch {number}", task.steps_per_epoch):
+        for batch in display.progress(islice(batches, steps), f"Epoch {number}", steps):
             for name, loss in self._train_step(batch).items():
                 totals[name] += loss.detach()
             if self.progress(self.step) >= 1:
@@ -140,7 +143,7 @@ class _Run:
         self.step += 1
         window = min(max(self.step * _AVERAGED_SHARE, 1), _MAX_AVERAGED_STEPS)
         with torch.no_grad():
-            torch._foreach_lerp_(_floats(self.averaged), _floats(model), 1 / window)
+            torch._foreach_lerp_(*self._floats, 1 / window)
         return losses
 
     def validate(self, losses: Figures) -> Epoch:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class CardedClassifier:
     def __init__(self, engine: Engine, card: ClassifierCard) -> None:
-        self._engine = engine
+        self._engine, self.accepts_tensors = engine, engine.accepts_tensors
         self.input_size, self.crop = card.input_size, card.crop
         # A single sigmoid output stands for two classes, which the card does not name.
         self.labels = card.labels if len(card.labels) > 1 else None

@@ -38,6 +38,7 @@ class OnnxClassifier:
                 raise TwostepError(f"{path}: holds its own normalisation; remove the option {min(given)}")
             self._engine = _torch_twin(path, runtime) or OpenVinoEngine(graph, runtime)
             self.labels, self.input_size, self.crop = card.labels, card.input_size, card.crop
+            self.accepts_tensors = self._engine.accepts_tensors
             return
         if (task := metadata.get("task", "classify")) != "classify":
             raise TwostepError(f"{path}: its task is '{task}', where a classifier is needed")
@@ -47,7 +48,9 @@ class OnnxClassifier:
         self.input_size = taken.size or input_size or written_size(metadata, path)
 
     def predict(self, crops: Pixels) -> Floats:
-        return in_batches_of(self._batch or len(crops), lambda batch: self._engine(batch)[0], crops)
+        if self._batch is None:
+            return self._engine(crops)[0].copy()
+        return in_batches_of(self._batch, lambda batch: self._engine(batch)[0], crops)
 
 
 def _torch_twin(path: Path, runtime: Runtime) -> Engine | None:

@@ -10,7 +10,7 @@ from twostep.base.crops import CropStyle
 from twostep.base.dataset import SPLIT_SPELLINGS
 from twostep.base.errors import TwostepError, listing
 from twostep.base.images import Pixels, find_images, read_image
-from twostep.base.letterbox import stretch
+from twostep.base.letterbox import Placement
 from twostep.base.yamlfile import Names, Schema, read_yaml, validated
 
 _HELD_OUT_SHARE = 0.15
@@ -21,7 +21,8 @@ class Crop(NamedTuple):
     label: int
 
     def read(self, size: tuple[int, int]) -> Pixels:
-        return stretch(read_image(self.path), size)[0]
+        pixels = read_image(self.path)
+        return Placement.stretched(pixels, size).draw(pixels)
 
 
 class CropSettings(Schema):

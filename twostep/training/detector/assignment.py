@@ -10,15 +10,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from twostep.detectors.decode import OBJECTNESS
+from twostep.detectors.torch_decode import decode_boxes
 from twostep.networks.cards import Head
 from twostep.training.detector.anchors import MAX_GROWTH
 from twostep.training.detector.overlap import paired_overlap
 
-OBJECTNESS = 4
-
 _MAX_MATCHES = 10
 _OVERLAP_POWER = 6  # against the score's 1
-_MAX_EXPONENT = 8
 
 
 class Targets(NamedTuple):
@@ -38,11 +37,6 @@ class Candidates(NamedTuple):
     boxes: Tensor
     logits: Tensor
     """Objectness, then the classes."""
-
-
-def by_anchor(grid: Tensor, head: Head) -> Tensor:
-    """A raw grid as `(N, H, W, anchors, 5 + classes)`, which copies nothing if it is channels-last."""
-    return grid.permute(0, 2, 3, 1).unflatten(3, (len(head.anchors), -1))
 
 
 def find_candidates(levels: Sequence[Tensor], heads: Sequence[Head], targets: Targets) -> Candidates:
@@ -67,12 +61,7 @@ def _level_candidates(level: Tensor, head: Head, targets: Targets) -> Candidates
     slot = ((image * height + row) * width + column)[..., None] * count + torch.arange(count).to(row)
 
     raw = level[image, row, column].float()
-    offset = (raw[..., :2].sigmoid() - 0.5) * head.centre_scale + 0.5
-    if head.size_coding == "squared":
-        growth = (2 * raw[..., 2:4].sigmoid()) ** 2
-    else:
-        growth = raw[..., 2:4].clamp(max=_MAX_EXPONENT).exp()
-    boxes = torch.cat([(inside[:, :, None] + offset) * head.stride, growth * anchors], dim=3)
+    boxes = decode_boxes(raw, inside[:, :, None], anchors, head)
     misfit = (targets.boxes[:, None, None, 2:] / anchors).log().abs().amax(dim=3).exp()
     columns = slot, near[..., None].expand_as(slot), misfit.expand_as(slot), boxes, raw[..., OBJECTNESS:]
     return Candidates(*(column.flatten(1, 2) for column in columns))

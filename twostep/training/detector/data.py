@@ -1,7 +1,8 @@
 """Training batches: mosaics of windows aimed at objects, and whole images towards the end."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ _ROOM = 0.9, 1.25  # the least size of a window, against the object that it is a
 _MAX_STRETCH = 1.25
 _MOSAIC_WARP = {"degrees": 2.0, "perspective": 0.05}
 _MIN_SIDE = 2
-_CACHE_BYTES = 2**30
+_CACHE_BYTES = 2**29  # for each process that draws batches
 
 
 class Batch(NamedTuple):
@@ -54,8 +55,12 @@ class Batches:
         self.examples, self.card, self.batch_size, self.seed = examples, card, batch_size, seed
         self.side = max(card.input_size)
         self._kept_side = round(self.side * max(_SCALES))
-        largest = min(self._kept_side, max(max(example.size) for example in examples))
-        self._read = lru_cache(_CACHE_BYTES // (3 * largest**2))(self._read_reduced)
+
+    @cached_property
+    def _read(self) -> Callable[[int], Pixels]:
+        """Made on first use, since a cache cannot be sent to another process."""
+        largest = min(self._kept_side, max(max(example.size) for example in self.examples))
+        return lru_cache(_CACHE_BYTES // (3 * largest**2))(self._read_reduced)
 
     def __call__(self, step: int, progress: float) -> Batch:
         rng, stride = np.random.default_rng([self.seed, step]), self.card.stride

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
+from twostep.detectors.decode import OBJECTNESS
+from twostep.detectors.torch_decode import by_anchor
 from twostep.networks.cards import Head
-from twostep.training.detector.assignment import OBJECTNESS, Targets, assign, by_anchor, find_candidates
+from twostep.training.detector.assignment import Targets, assign, find_candidates
 from twostep.training.detector.overlap import paired_overlap
 
 _BOX_WEIGHT = 5.0

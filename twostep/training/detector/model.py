@@ -12,13 +12,13 @@ from torch import nn
 
 from twostep.base.errors import TwostepError, blaming, listing
 from twostep.base.yamlfile import read_yaml, typed
+from twostep.detectors.decode import OBJECTNESS
 from twostep.networks.cards import DetectorCard, Head
 from twostep.networks.darknet_cfg import read_cfg
 from twostep.networks.graph import INPUT, NORM_PARTS, Graph, Weights
 from twostep.networks.layer_list import read_description
 from twostep.networks.store import read_network
 from twostep.networks.torch_network import TorchNetwork
-from twostep.training.detector.assignment import OBJECTNESS
 from twostep.training.settings import DESCRIPTIONS
 
 _FIRST_OBJECTNESS = 0.005

@@ -1,14 +1,13 @@
 """Scoring a detector on labelled images, by the same path that `detect` takes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from twostep.base.boxes import clip
-from twostep.base.images import read_image
-from twostep.base.parallel import ordered_map
-from twostep.detectors import Candidates, Detector, Frame
+from twostep.base.errors import ImageError
+from twostep.detectors import Detector
 from twostep.evaluation.coco import Truth, mean_ap
 from twostep.evaluation.run import RANKING
+from twostep.pipeline import Pipeline
+from twostep.pipeline.first_stage import FirstStage
 from twostep.training.detector.examples import Example
 
 
@@ -17,11 +16,10 @@ def truths_of(examples: Sequence[Example]) -> list[Truth]:
 
 
 def score_detector(detector: Detector, examples: Sequence[Example]) -> dict[str, float]:
-    predictions = []
-    frames = ordered_map(lambda example: Frame(example.image.name, read_image(example.image)), examples)
-    for example, frame in zip(examples, frames, strict=True):
-        candidates = Candidates(*detector.detect(frame, RANKING.conf_thres))
-        found = RANKING.suppress(RANKING.above_threshold(candidates, detector.names))
-        predictions.append(replace(found, xyxy=clip(found.xyxy, *example.size)))
+    pipeline, predictions = Pipeline(FirstStage(detector, "the detector"), selection=RANKING), []
+    for result in pipeline.stream([example.image for example in examples]):
+        if result.error:
+            raise ImageError(result.error)
+        predictions.append(result.detections)
     scores = mean_ap(truths_of(examples), predictions, len(detector.names))
     return {"map50": scores.map50, "map50_95": scores.map50_95}

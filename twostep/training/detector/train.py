@@ -37,7 +37,8 @@ _ADAM_RATE = 0.002
 _TRAINED_SHARE = 0.3
 _CPU_BATCH_PIXELS = 6 * 320**2  # on a CPU, many small steps learn more in the same time than a few large
 _GPU_BATCH = 32
-_MIN_EPOCH_STEPS = 50  # with fewer, a small dataset would spend its time on validation
+# With fewer steps in an epoch, a small dataset would spend its time on validation.
+_CPU_EPOCH_STEPS, _GPU_EPOCH_STEPS = 50, 100
 
 
 def train_detector(
@@ -75,7 +76,7 @@ def train_detector(
     task = Task(
         module,
         make_optimisers(module, *rates, trained, _TRAINED_SHARE),
-        max(math.ceil(len(training) / batch_size), _MIN_EPOCH_STEPS),
+        max(math.ceil(len(training) / batch_size), _GPU_EPOCH_STEPS if hardware.is_gpu else _CPU_EPOCH_STEPS),
         Batches(training, card, hardware.team.share(batch_size), recipe.seed),
         losses,
         validate=lambda model: score_detector(

@@ -1,0 +1,39 @@
+"""Drawing batches ahead of the training steps."""
+
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import cv2
+from torch.utils.data import DataLoader, Dataset
+
+from twostep.base.errors import TwostepError
+from twostep.base.parallel import ordered_map
+from twostep.training.hardware import Hardware
+
+Job: TypeAlias = tuple[int, float]
+
+
+def load_batches(
+    draw: Callable[[int, float], Any], jobs: Iterable[Job], hardware: Hardware
+) -> Generator[Any, None, None]:
+    """For a GPU, other processes draw them: threads would hold up the one that launches its kernels."""
+    if not hardware.is_gpu:
+        yield from ordered_map(lambda job: draw(*job), jobs, hardware.loaders)
+        return
+    cv2.setNumThreads(0)  # its thread pool does not survive a fork
+    for batch in DataLoader(_Drawn(draw), None, sampler=jobs, num_workers=hardware.loaders, pin_memory=True):
+        if isinstance(batch, TwostepError):
+            raise batch
+        yield batch
+
+
+@dataclass(frozen=True)
+class _Drawn(Dataset[Any]):
+    draw: Callable[[int, float], Any]
+
+    def __getitem__(self, job: Job) -> Any:
+        try:
+            return self.draw(*job)
+        except TwostepError as error:  # raised here, torch would add a traceback to its message
+            return error
