@@ -1,9 +1,12 @@
 """The `twostep` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from io import TextIOWrapper
 
@@ -27,13 +30,14 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    argv, importing = (sys.argv[1:], _sparing_the_collector()) if argv is None else (argv, nullcontext())
     # OpenBLAS would start a spinning thread a core at import, for matrices too small to need them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal cannot show is no reason to fail
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser(chosen=argv[0] if argv else None).parse_args(argv)
+        with importing:
+            args = _parser(chosen=argv[0] if argv else None).parse_args(argv)
         return args.run(args) or 0
     except TwostepError as error:
         message = str(error)
@@ -44,6 +48,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     print(f"twostep: error: {message}", file=sys.stderr)
     return COULD_NOT_RUN
+
+
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """Imports make no garbage, and nor need any be found at exit; looking is a tenth of a short run."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
