@@ -39,9 +39,9 @@ class Cfg:
         depth = sum(self.depths[layer] for layer in layers) // values.get("groups", 1)
         return self.layer("route", depth, layers=",".join(map(str, layers)), **values)
 
-    def yolo(self, mask, activation="linear", **values):
-        self.conv(2 * (5 + 3), activation=activation, norm=False)
-        self.layer("yolo", mask=mask, anchors="5,8, 11,9, 20,31, 42,27", classes=3, num=4, **values)
+    def yolo(self, mask, activation="linear", classes=3, **values):
+        self.conv(2 * (5 + classes), activation=activation, norm=False)
+        self.layer("yolo", mask=mask, anchors="5,8, 11,9, 20,31, 42,27", classes=classes, num=4, **values)
 
     def save(self, stem, version=(0, 2, 5)):
         header = struct.pack("<3iq" if version[:2] >= (0, 2) else "<4i", *version, 1234)
@@ -91,6 +91,14 @@ def like_v4_tiny():
     cfg.route(whole, -1)
     cfg.layer("maxpool", size=2, stride=2)
     cfg.yolo("0,2", scale_x_y=1.05)
+    return cfg
+
+
+def like_one_class():
+    cfg = Cfg()
+    for filters in (8, 8, 16):
+        cfg.conv(filters, 3, stride=2)
+    cfg.yolo("1,2", classes=1)
     return cfg
 
 

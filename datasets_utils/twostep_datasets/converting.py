@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unicodedata import normalize
 
-from twostep.base.dataset import SPLITS, Dataset
-from twostep.base.errors import ImageError, TwostepError, suggestion
+from twostep.base.dataset import SPLITS, Dataset, checked_names
+from twostep.base.errors import CONTROL_CHARACTERS, ImageError, TwostepError, suggestion
 from twostep_datasets.formats import READERS, WRITERS, recognise
 from twostep_datasets.formats.photos import Photo, measure, unused
-from twostep_datasets.formats.source import Annotations, Record, Source
+from twostep_datasets.formats.records import Annotations, Record
+from twostep_datasets.formats.source import Source
 from twostep_datasets.inputs import Location, Progress, class_id, quietly, require
 from twostep_datasets.output import building
 
@@ -52,6 +53,8 @@ def convert(
         report = Converted(name, notes=Counter({f"{what} left out": n for what, n in found.left_out.items()}))
         records = _with_images(found.records, files, report)
         report.names = _class_names(found, classes)
+        if report.names:
+            checked_names(report.names, source)
         if classes is not None:
             records = list(_only(set(report.names), records, report.notes))
         WRITERS[to](folder, report.names, _photos(records, report, progress))
@@ -69,7 +72,7 @@ def _class_names(found: Annotations, chosen: Iterable[str | int] | None) -> list
     certain = set(found.names if chosen is None else [*found.names, *names])
     spelling = {_folded(name): name for name in reversed(names)}
     for name, record in used.items():
-        if not name or min(name) < " ":
+        if not name or CONTROL_CHARACTERS.search(name):
             raise TwostepError(f"{record.file}: a box of '{record.image}' needs a class name in plain text")
         if name not in certain and (other := spelling.get(_folded(name), name)) != name:
             raise TwostepError(

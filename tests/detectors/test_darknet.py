@@ -18,7 +18,13 @@ from twostep.networks.onnx_writer import to_onnx
 from twostep.networks.store import read_network, save_network
 
 FASTEST = SHARED / "models/darknet/yolo-fastest-1.1-xl.weights"
-FAMILIES = {"v3_tiny": (0, 1, 0), "v4": (0, 2, 5), "v4_tiny": (0, 2, 0), "v7_tiny": (1, 0, 0)}
+FAMILIES = {
+    "v3_tiny": (0, 1, 0),
+    "v4": (0, 2, 5),
+    "v4_tiny": (0, 2, 0),
+    "v7_tiny": (1, 0, 0),
+    "one_class": (0, 2, 5),
+}
 PICTURE = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
 
 
@@ -119,6 +125,7 @@ def test_cfg_and_names_are_found_as_training_leaves_them():
 def test_cfg_may_be_typed_loosely():
     clean = read_network(weights := like_v3_tiny().save("model"))
     text = Path("model.cfg").read_text().replace("=", " = ").replace("leaky", "leaky  # usual")
+    text = text.replace("batch_normalize", "cbn", 1)  # the same layer, trained across batches
     Path("model.cfg").write_bytes(("\ufeff; tiny\n" + text).replace("\n", "\r\n").encode())
     loose = read_network(weights)
     assert (loose.graph, loose.card) == (clean.graph, clean.card)
@@ -137,9 +144,15 @@ def test_cfg_may_be_typed_loosely():
         ("mask=2,3", "mask=3,4", "its mask does not fit its 4 anchors"),
         ("filters=4", "filters=four", "filters must be numeric, not 'four'"),
         ("filters=4", "filters=900000", "but model.cfg needs"),
+        ("anchors=5,", "anchors=nan,", "anchors must be numeric, not 'nan,"),
+        ("[upsample]\nstride=2", "[upsample]\nstride=3", "stride 8 cannot be enlarged 3 times"),
+        ("size=2\nstride=2", "size=60\nstride=60", "its stride must be from 1 to 256, not 3,600"),
+        ("[upsample]", "[route]\nlayers=-1,-1\n" * 40, "its channels must be from 1 to 1,000,000"),
+        ("[upsample]", "#" * 10**6, "larger than the limit of 1,000,000 bytes"),
         ("width=96", "width 96", "line 2: expected [section] or key=value"),
         ("[net]", "[nett]", "starts with [net]"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_a_cfg_that_cannot_be_built_is_refused(old, new, message):
     cfg = like_v3_tiny()

@@ -153,6 +153,6 @@ def test_missing_extra_names_the_install_command(monkeypatch):
     Path("model.pth").write_text("never read")
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(
-        TwostepError, match=r"model\.pth: reading it needs the 'train' extra: run pip install"
+        TwostepError, match=r"model\.pth: reading it needs the 'train' extra: run .* -m pip install"
     ):
         load("model.pth", "openvino")

@@ -1,13 +1,22 @@
 """Errors that a user can mend, and helpers that word them."""
 
+import re
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
 
 class TwostepError(Exception):
     """A problem with the user's input or setup. The message names the file and the cause."""
+
+    def __str__(self) -> str:
+        """One line, which cannot steer a terminal, whatever text it quotes from a file."""
+        return CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], super().__str__())
 
 
 class ImageError(TwostepError, ValueError):
@@ -19,20 +28,20 @@ class PluginError(TwostepError):
 
 
 _EXTRA_MODULES = {
-    "train": "torch",
-    "keras": "tensorflow",
-    "supervision": "supervision",
-    "video": "av",
-    "ray": "ray",
+    "train": ("torch", "timm", "efficientnet_pytorch", "nncf", "onnxruntime", "onnxscript"),
+    "keras": ("tensorflow", "keras"),
+    "supervision": ("supervision",),
+    "video": ("av",),
+    "ray": ("ray", "pyarrow", "pandas"),
 }
 
 
 def require_extra(extra: str, purpose: str) -> None:
     """Stop with the install command unless the extra is there. Imports nothing."""
-    if find_spec(_EXTRA_MODULES[extra]) is None:
-        raise TwostepError(
-            f"{purpose} needs the '{extra}' extra: run pip install \".[{extra}]\" in the twostep folder"
-        )
+    if not all(map(find_spec, _EXTRA_MODULES[extra])):
+        # The pip of this very environment keeps the installed twostep, wherever that came from.
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"twostep[{extra}]"])
+        raise TwostepError(f"{purpose} needs the '{extra}' extra: run {command}")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """YAML as users type it: values stay text until a schema says otherwise, and repeated keys are refused."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -31,6 +32,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise TwostepError(f"{path}{line}: {error.problem}{pasted}") from None
     except yaml.YAMLError as error:
         raise TwostepError(f"{path}: {str(error).splitlines()[0]}") from None
+    except (ValueError, OverflowError):
+        raise TwostepError(f"{path}: holds an escape or a number that is out of range") from None
     except RecursionError:
         raise TwostepError(f"{path}: nested too deeply") from None
     if not isinstance(content, dict):
@@ -42,7 +45,10 @@ def _build(node: yaml.Node, budget: Iterator[int]) -> Any:
     if next(budget, None) is None:
         raise yaml.YAMLError(f"expands to more than the limit of {MAX_YAML_VALUES:,} values")
     if isinstance(node, yaml.ScalarNode):
-        return node.value if node.style else Unquoted(node.value) or None
+        if not node.style:
+            return Unquoted(node.value) or None
+        # JSON escapes an emoji as two halves, which PyYAML leaves apart; a lone half is refused.
+        return node.value.encode("utf-16", "surrogatepass").decode("utf-16")
     if isinstance(node, yaml.SequenceNode):
         return [_build(item, budget) for item in node.value]
     inherited: dict[str, Any] = {}
@@ -105,16 +111,30 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 def validated(schema: type[ModelT], content: Any, where: object) -> ModelT:
     """Check `content` against a schema; the first problem is reported as `where: key: cause`."""
-    try:
+    with refusing(where):
         return schema.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] in ("model_type", "dict_type"):
-            cause = "expected lines of the form 'key: value'"
-        if problem["type"] != "value_error" and isinstance(problem["input"], str):
-            cause += f", not '{problem['input']}'"
-        raise TwostepError(": ".join([str(where), *map(str, problem["loc"]), cause])) from None
+
+
+def first_problem(error: ValueError) -> str:
+    """One line, where pydantic gives several for each problem."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    problem = error.errors()[0]
+    cause = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] in ("model_type", "dict_type"):
+        cause = "expected lines of the form 'key: value'"
+    if problem["type"] != "value_error" and isinstance(problem["input"], str):
+        cause += f", not '{problem['input'][:80]}'"
+    return ": ".join([*map(str, problem["loc"]), cause])
+
+
+@contextmanager
+def refusing(where: object) -> Iterator[None]:
+    """Report a ValueError of our own checks, or of a schema's, as `where: cause`."""
+    try:
+        yield
+    except ValueError as error:
+        raise TwostepError(f"{where}: {first_problem(error)}") from None
 
 
 def _names_in_order(names: Any) -> Any:

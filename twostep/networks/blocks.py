@@ -78,9 +78,17 @@ def conv(
     return layer.conv("", layer.source, layer.scaled(channels), kernel, step, groups=groups, **settings)
 
 
-def rep_conv(layer: Layer, channels: int, kernel: int = 3, *rest: Any) -> int:
+def rep_conv(
+    layer: Layer,
+    channels: int,
+    kernel: int = 3,
+    step: int = 1,
+    padding: int | None = None,
+    groups: int = 1,
+    activation: bool | str = True,
+) -> int:
     """Its parallel branches sum to one convolution, which is how a checkpoint's are read."""
-    return conv(layer, channels, kernel, *rest)
+    return conv(layer, channels, kernel, step, padding, groups, activation)
 
 
 def halving_pool(layer: Layer, kernel: int = 2) -> int:

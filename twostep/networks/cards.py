@@ -12,11 +12,12 @@ from twostep.base.yamlfile import Schema, validated
 
 CARD_KEY = "twostep"
 FORMAT = 1
+MAX_SIDE = 8192
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
-_Side = Annotated[PositiveInt, Field(le=8192)]
+_Side = Annotated[PositiveInt, Field(le=MAX_SIDE)]
 
 
 class Card(Schema):

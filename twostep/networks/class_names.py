@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
+from twostep.base.dataset_layout import CLASS_LIST
 from twostep.base.errors import TwostepError, listing
 from twostep.base.files import read_lines
-
-CLASS_LIST = "classes.txt"
 
 
 def files_beside(path: Path, suffix: str) -> list[Path]:

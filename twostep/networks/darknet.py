@@ -48,7 +48,7 @@ def read_darknet(path: Path) -> Network:
 def _read_weights(path: Path, graph: Graph, cfg: Path) -> Weights:
     shapes = graph.weight_shapes()
     header, length = _header_bytes(path), path.stat().st_size
-    needed = header + 4 * sum(map(math.prod, shapes.values()))
+    needed = header + 4 * graph.weight_count()
     if length != needed:
         raise TwostepError(f"{path}: has {length:,} bytes, but {cfg.name} needs {needed:,}")
     values = np.fromfile(path, "<f4", offset=header)

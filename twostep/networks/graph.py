@@ -1,5 +1,6 @@
 """A detector as a flat list of plain operations, and the builder that descriptions write it with."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -14,6 +15,9 @@ Activation: TypeAlias = Literal["linear", "relu", "leaky", "silu", "mish", "hard
 
 INPUT = 0
 MAX_NODES = 5_000
+MAX_CHANNELS = 1_000_000
+MAX_STRIDE = 256
+MAX_KERNEL = 63
 NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 
 
@@ -56,6 +60,9 @@ class Graph(Schema):
                 vectors = [f"norm.{part}" for part in NORM_PARTS] if node.norm else ["conv.bias"]
                 shapes |= {f"{index}.{vector}": (node.channels,) for vector in vectors}
         return shapes
+
+    def weight_count(self) -> int:
+        return sum(map(math.prod, self.weight_shapes().values()))
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,10 @@ class Builder:
         return self._add("maxpool", [source], stride=stride, kernel=kernel, step=step, padding=padding)
 
     def upsample(self, source: int, factor: int) -> int:
-        return self._add("upsample", [source], stride=self.nodes[source].stride // factor, step=factor)
+        stride = self.nodes[source].stride
+        if factor < 1 or stride % factor:
+            raise ValueError(f"a grid of stride {stride} cannot be enlarged {factor} times")
+        return self._add("upsample", [source], stride=stride // factor, step=factor)
 
     def concat(self, sources: Sequence[int]) -> int:
         return self._add("concat", sources, channels=sum(map(self.channels, sources)))
@@ -142,5 +152,16 @@ class Builder:
             raise ValueError("it joins layers that differ in resolution")
         first = self.nodes[sources[0]]
         inherited = {"op": op, "inputs": sources, "channels": first.channels, "stride": first.stride}
-        self.nodes.append(Node.model_validate(inherited | settings))
+        self.nodes.append(node := Node.model_validate(inherited | settings))
+        _check_sizes(node, first.channels)
         return len(self.nodes) - 1
+
+
+def _check_sizes(node: Node, input_channels: int) -> None:
+    for name, most in ("channels", MAX_CHANNELS), ("stride", MAX_STRIDE), ("kernel", MAX_KERNEL):
+        if not 1 <= getattr(node, name) <= most:
+            raise ValueError(f"its {name} must be from 1 to {most:,}, not {getattr(node, name):,}")
+    if node.groups < 1 or node.channels % node.groups or input_channels % node.groups:
+        raise ValueError(f"its channels do not divide into {node.groups} groups")
+    if not max(node.kernel - node.step, 0) <= sum(node.padding) < node.kernel:
+        raise ValueError("its padding does not keep the grid's size, which is not supported")

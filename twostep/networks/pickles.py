@@ -5,8 +5,8 @@ are answered with this module's own functions, and every other becomes an `Inert
 """
 
 import io
+import math
 import pickle
-import pickletools
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +16,11 @@ import numpy as np
 
 from twostep.base.errors import TwostepError, blaming
 from twostep.base.files import MAX_MODEL_BYTES, refuse_oversized
+from twostep.networks.pickle_limits import check_expansion, check_opcodes
 
+MAX_PACKING = 100  # times smaller than its content that a file may be
 _LEGACY_START = pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2)[2:-1]  # torch's magic number
+_MAX_REPEATED = 2**22  # elements by which `expand` may make a tensor larger than its storage
 _STORAGE_TYPES = {
     "BFloat16Storage": "<u2",
     "BoolStorage": "?",
@@ -64,6 +67,13 @@ class Inert:
                 raise ValueError(f"it has no {path}")
         return part
 
+    def array(self, path: str, *shape: int) -> np.ndarray:
+        """The tensor at a dotted path, which must have this shape."""
+        found = part.shape if isinstance(part := self.at(path), np.ndarray) else "no tensor"
+        if found != shape:
+            raise ValueError(f"{path} should have the shape {shape}, but the file holds {found}")
+        return part
+
     def tensors(self, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
         """A torch module's state dict."""
         for table in ("_parameters", "_buffers", "_modules"):
@@ -90,7 +100,7 @@ def read_torch_file(path: Path) -> Any:
 def _read_zipped(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > min(MAX_MODEL_BYTES, 100 * path.stat().st_size):
+        if unpacked > min(MAX_MODEL_BYTES, MAX_PACKING * path.stat().st_size):
             raise ValueError(f"it would unpack to {unpacked:,} bytes")
         folder = archive.namelist()[0].partition("/")[0]
         storages = _Storages(unpacked)
@@ -174,15 +184,15 @@ class _Unpickler(pickle.Unpickler):
 
 def _view(storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
     """Unlike `as_strided`, this constructor checks that the view stays inside its storage."""
+    if math.prod(map(float, shape)) > storage.size + _MAX_REPEATED:
+        raise ValueError("a tensor is far larger than its data")
     size = storage.itemsize
     return np.ndarray(shape, storage.dtype, storage, offset * size, [step * size for step in strides])
 
 
 def _unpickle(stream: io.BytesIO, storages: _Storages) -> Any:
     start = stream.tell()
-    # The unpickler allocates for any length or memo index that it reads, so check them all first.
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
-        if opcode.name.endswith("PUT") and isinstance(argument, int) and argument > count + 1:
-            raise ValueError("a reference is out of range")
-    end = stream.tell()
-    return _Unpickler(io.BytesIO(stream.getbuffer()[start:end]), storages).load()
+    check_opcodes(stream)
+    content = _Unpickler(io.BytesIO(stream.getbuffer()[start : stream.tell()]), storages).load()
+    check_expansion(content, Inert)
+    return content

@@ -1,5 +1,6 @@
 """Detector files: twostep's own `.safetensors`, and which reader each other suffix takes."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from safetensors.numpy import save
 
 from twostep.base.errors import TwostepError, blaming, listing
 from twostep.base.files import write_file
+from twostep.base.yamlfile import validated
 from twostep.networks.cards import DetectorCard, read_card
 from twostep.networks.checkpoint import read_checkpoint
 from twostep.networks.darknet import read_darknet
@@ -30,7 +32,7 @@ def _read_own(path: Path) -> Network:
         metadata = file.metadata() or {}
         if (card := read_card(DetectorCard, metadata, path)) is None:
             raise TwostepError(f"{path}: not a detector written by twostep")
-        graph = Graph.model_validate_json(metadata["graph"])
+        graph = validated(Graph, json.loads(metadata["graph"]), path)
         return Network(graph, {name: file.get_tensor(name) for name in graph.weight_shapes()}, card)
 
 

@@ -18,7 +18,8 @@ from twostep_datasets.formats import (
     yolo,
 )
 from twostep_datasets.formats.photos import Photo
-from twostep_datasets.formats.source import Annotations, Source
+from twostep_datasets.formats.records import Annotations
+from twostep_datasets.formats.source import Source
 
 
 class Reader(NamedTuple):

@@ -6,7 +6,8 @@ from pathlib import Path
 from twostep.base.errors import TwostepError
 from twostep.base.files import read_text
 from twostep.base.labels import OVERSHOOT, split_row
-from twostep_datasets.formats.source import Annotations, Box, Record, Source, numbers
+from twostep_datasets.formats.records import Annotations, Box, Record, numbers
+from twostep_datasets.formats.source import Source
 
 _MAX_ID = 100_000
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from pydantic import AliasChoices, Field
 
 from twostep.base.yamlfile import validated
-from twostep_datasets.formats.source import Annotations, Box, Lenient, Record, Source
+from twostep_datasets.formats.records import Annotations, Box, Lenient, Record
+from twostep_datasets.formats.source import Source
 
 _IMAGE_KEYS = "image", "imagefilename"
 _ANNOTATION_KEYS = "annotations", "annotation"

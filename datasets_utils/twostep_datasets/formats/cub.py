@@ -5,7 +5,8 @@ from pathlib import Path
 
 from twostep.base.errors import TwostepError
 from twostep.base.files import read_lines
-from twostep_datasets.formats.source import Annotations, Box, Record, Source, numbers
+from twostep_datasets.formats.records import Annotations, Box, Record, numbers
+from twostep_datasets.formats.source import Source
 
 _SPLITS = {"1": "train", "0": "test"}
 

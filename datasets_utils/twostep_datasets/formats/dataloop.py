@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import AliasPath, Field
 
 from twostep.base.yamlfile import validated
-from twostep_datasets.formats.source import Annotations, Box, Lenient, Record, Source
+from twostep_datasets.formats.records import Annotations, Box, Lenient, Record
+from twostep_datasets.formats.source import Source
 
 
 class _Point(Lenient):

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from twostep.base.errors import TwostepError
-from twostep_datasets.formats.source import CROWDS, Annotations, Box, Record, Source, csv_rows, numbers, table
+from twostep_datasets.formats.records import CROWDS, Annotations, Box, Record, numbers
+from twostep_datasets.formats.source import Source
+from twostep_datasets.formats.tables import csv_rows, table
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _NEEDED = ("imageid", "labelname", *_SIDES)

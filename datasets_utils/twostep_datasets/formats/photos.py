@@ -12,7 +12,7 @@ from twostep.base.boxes import Floats, area
 from twostep.base.errors import ImageError
 from twostep.base.images import MAX_PIXELS, encode_image, read_image, read_image_size
 from twostep.base.labels import Labels
-from twostep_datasets.formats.source import Record
+from twostep_datasets.formats.records import Record
 from twostep_datasets.output import link
 
 # For each EXIF orientation that swaps width and height: whether x and y then run backwards.

@@ -1,64 +1,18 @@
-"""The files to convert, and what a reader makes of them."""
+"""The files to convert."""
 
-import csv
 import json
-import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
-from twostep.base.dataset import SPLIT_SPELLINGS, checked_names
+from twostep.base.dataset import checked_names
+from twostep.base.dataset_layout import CLASS_LIST, SPLIT_SPELLINGS
 from twostep.base.errors import TwostepError
 from twostep.base.files import read_lines, read_text
 from twostep_datasets.formats.finder import ImageFinder
-
-NOT_BOXES = "annotations that are not boxes"
-CROWDS = "crowd or group-of boxes"
-
-_TITLE_ROWS = 10  # that may stand above a table's header
-
-
-class Box(NamedTuple):
-    name: str
-    xyxy: Sequence[float]
-
-
-@dataclass
-class Record:
-    """What `file` says of one image. `size` is the (width, height) that it claims, if any."""
-
-    file: Path
-    image: str
-    boxes: list[Box] = field(default_factory=list)
-    size: tuple[float, float] | None = None
-    split: str | None = None
-    in_fractions: bool = False
-    path: Path | None = None
-    """The image's file, once it is known."""
-
-
-@dataclass
-class Annotations:
-    """`names` are the classes in the order that the files give, if they give one."""
-
-    records: list[Record] = field(default_factory=list)
-    names: Sequence[str] = ()
-    left_out: Counter[str] = field(default_factory=Counter)
-
-
-class Lenient(BaseModel):
-    """The keys that we need of a JSON object; tools add many more."""
-
-    model_config = ConfigDict(
-        defer_build=True, allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
-    )
 
 
 class Source:
@@ -101,7 +55,7 @@ class Source:
 
     def listed_names(self) -> tuple[str, ...]:
         """The classes in a `classes.txt` at the top, for formats that have no list of their own."""
-        path = self.folder / "classes.txt"
+        path = self.folder / CLASS_LIST
         return checked_names(read_lines(path), path) if path.is_file() else ()
 
     def split_of(self, path: Path) -> str | None:
@@ -120,50 +74,3 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         raise ValueError(f"the key '{Counter(key for key, _ in pairs).most_common(1)[0][0]}' is repeated")
     content.pop("segmentation", None)  # most of a COCO file's memory
     return content
-
-
-def numbers(texts: Iterable[str | None], where: object) -> list[float]:
-    values = []
-    for text in texts:
-        try:
-            values.append(float(text or ""))
-        except ValueError:
-            values.append(math.nan)
-        if not math.isfinite(values[-1]):
-            raise TwostepError(f"{where}: expected a number such as 12 or 12.5, not {(text or '')[:40]!r}")
-    return values
-
-
-def csv_rows(path: Path, delimiter: str = ",") -> Iterator[tuple[int, list[str]]]:
-    """Line numbers and stripped cells, without empty rows. Read as a stream: such files reach gigabytes."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-        try:
-            for row in reader:
-                if any(cells := [cell.strip() for cell in row]):
-                    yield reader.line_num, cells
-        except UnicodeDecodeError:
-            raise TwostepError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-        except csv.Error as error:
-            raise TwostepError(f"{path}, line {reader.line_num}: {error}") from None
-
-
-def table(path: Path, columns: Collection[str]) -> Iterator[tuple[str, dict[str, str]]] | None:
-    """Each row's place and its cells by lower-case heading, or None if the file lacks one of `columns`."""
-    for delimiter in ",;\t":
-        rows = csv_rows(path, delimiter)
-        for _, cells in islice(rows, _TITLE_ROWS + 1):
-            if set(columns) <= set(header := [cell.lower() for cell in cells]):
-                return _by_heading(path, header, rows)
-    return None
-
-
-def _by_heading(
-    path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]]
-) -> Iterator[tuple[str, dict[str, str]]]:
-    if repeated := [name for name, uses in Counter(header).items() if name and uses > 1]:
-        raise TwostepError(f"{path}: two columns are named '{repeated[0]}'")
-    for line, cells in rows:
-        if len(cells) < len(header) or any(cells[len(header) :]):
-            raise TwostepError(f"{path}, line {line}: has {len(cells)} fields, and the header {len(header)}")
-        yield f"{path}, line {line}", dict(zip(header, cells, strict=False))

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from twostep.base.dataset_layout import CLASS_LIST
 from twostep.base.files import FORMULA_SIGNS, write_csv, write_lines
 from twostep_datasets.formats.photos import Photo
-from twostep_datasets.formats.source import Annotations, Box, Record, Source, numbers, table
+from twostep_datasets.formats.records import Annotations, Box, Record, numbers
+from twostep_datasets.formats.source import Source
+from twostep_datasets.formats.tables import table
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 COLUMNS = ("filename", "class", *_SIDES)
@@ -42,4 +45,4 @@ def write(folder: Path, names: Sequence[str], photos: Iterator[Photo]) -> None:
         rows.setdefault(photo.split, []).extend(boxes)
     for split, of_split in rows.items():
         write_csv(folder / f"{split}.csv", ("filename", "width", "height", "class", *_SIDES), of_split)
-    write_lines(folder / "classes.txt", names)
+    write_lines(folder / CLASS_LIST, names)

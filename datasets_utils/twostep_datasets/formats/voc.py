@@ -5,12 +5,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from twostep.base.dataset import SPLIT_SPELLINGS
+from twostep.base.dataset_layout import CLASS_LIST, SPLIT_SPELLINGS
 from twostep.base.errors import TwostepError
-from twostep.base.files import read_lines, write_file, write_lines
+from twostep.base.files import read_lines, refuse_oversized, write_file, write_lines
 from twostep.base.images import is_image_name
 from twostep_datasets.formats.photos import Photo, unused
-from twostep_datasets.formats.source import NOT_BOXES, Annotations, Box, Record, Source, numbers
+from twostep_datasets.formats.records import NOT_BOXES, Annotations, Box, Record, numbers
+from twostep_datasets.formats.source import Source
 
 MAX_XML_BYTES = 50_000_000
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
@@ -22,8 +23,7 @@ class _NoEntities(ElementTree.TreeBuilder):
 
 
 def _parse(path: Path) -> Element:
-    if path.stat().st_size > MAX_XML_BYTES:
-        raise TwostepError(f"{path}: larger than the limit of {MAX_XML_BYTES:,} bytes for an XML file")
+    refuse_oversized(path, MAX_XML_BYTES, "an XML file")
     try:
         root = ElementTree.fromstring(path.read_bytes(), ElementTree.XMLParser(target=_NoEntities()))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
@@ -104,7 +104,7 @@ def write(folder: Path, names: Sequence[str], photos: Iterator[Photo]) -> None:
         write_file(folder / "Annotations" / f"{stem}.xml", ElementTree.tostring(root, "unicode") + "\n")
     for split, listed in stems.items():
         write_lines(folder / "ImageSets/Main" / f"{split}.txt", listed)
-    write_lines(folder / "classes.txt", names)
+    write_lines(folder / CLASS_LIST, names)
 
 
 def _add(parent: Element, **children: object) -> None:

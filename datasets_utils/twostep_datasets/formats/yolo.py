@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from twostep.base.dataset import DATA_FILES, Dataset
+from twostep.base.dataset_layout import CLASS_LIST
 from twostep.base.labels import format_labels
 from twostep_datasets.formats.photos import Photo
-from twostep_datasets.formats.source import Annotations, Box, Record, Source
+from twostep_datasets.formats.records import Annotations, Box, Record
+from twostep_datasets.formats.source import Source
 from twostep_datasets.inputs import image_of, read_entries
 from twostep_datasets.output import YoloWriter
 
@@ -16,7 +18,7 @@ def files(source: Source) -> Iterator[Path]:
         yield from (*source.files(".yaml"), *source.files(".yml"))
         return
     yield from filter(Path.is_file, (source.path / name for name in DATA_FILES))
-    if any((source.path / name).is_file() for name in ("classes.txt", "labels/classes.txt")):
+    if any((folder / CLASS_LIST).is_file() for folder in (source.path, source.path / "labels")):
         yield from (path for path in source.files(".txt") if source.images.has(path.stem))
 
 

@@ -5,19 +5,21 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, Field
 
+from twostep.base.dataset_layout import CLASS_LIST, find_label_files
 from twostep.base.errors import TwostepError, listing
 from twostep.base.files import read_lines, read_text
+from twostep.base.images import MAX_PIXELS
 from twostep.base.labels import read_rows
 from twostep.base.yamlfile import validated
-from twostep.networks.class_names import CLASS_LIST
 
 MAX_CLASSES = 100_000
 # The ids of the COCO dataset's 80 classes.
 _COCO_IDS = [number for number in range(1, 91) if number not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
-_Box = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+_Pixels = Annotated[float, Field(ge=-MAX_PIXELS, le=MAX_PIXELS)]
+_Box = tuple[_Pixels, _Pixels, _Pixels, _Pixels]
 _ClassId = Annotated[int, Field(ge=0, lt=MAX_CLASSES)]
 _Confidence = Annotated[float, Field(ge=0, le=1)]
 
@@ -131,13 +133,12 @@ def _read_text_files(folder: Path) -> Saved:
         folder /= "labels"
     names = _listed_names(folder / CLASS_LIST) or _listed_names(folder.absolute())
     images = {}
-    for file in sorted(folder.rglob("[!.]*.txt")):
-        if file.name != CLASS_LIST:
-            rows = read_rows(file, len(names) or MAX_CLASSES)
-            fields = [row.geometry.split() for row in rows]
-            confidence = [float(values[4]) if len(values) == 5 else 1.0 for values in fields]
-            name = file.relative_to(folder).as_posix().removesuffix(".txt")
-            images[name] = Boxes([row.xyxy for row in rows], confidence, [row.class_id for row in rows])
+    for file in sorted(find_label_files(folder)):
+        rows = read_rows(file, len(names) or MAX_CLASSES)
+        fields = [row.geometry.split() for row in rows]
+        confidence = [float(values[4]) if len(values) == 5 else 1.0 for values in fields]
+        name = file.relative_to(folder).as_posix().removesuffix(".txt")
+        images[name] = Boxes([row.xyxy for row in rows], confidence, [row.class_id for row in rows])
     if not images:
         raise TwostepError(f"{folder}: holds neither results.jsonl nor YOLO text files")
     used = {index for boxes in images.values() for index in boxes.class_id}
@@ -159,3 +160,7 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise TwostepError(f"{path}, line {first_line + error.lineno - 1}: not JSON: {error.msg}") from None
+    except (ValueError, RecursionError):
+        raise TwostepError(
+            f"{path}, line {first_line}: a number is too long, or it is nested too deeply"
+        ) from None
