@@ -1,12 +1,16 @@
 """TFLite models, float or quantised, on LiteRT."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.schema_py_generated import Model
 
 from twostep.base.boxes import Floats
+from twostep.base.errors import TwostepError
 from twostep.base.images import Pixels
+from twostep.networks.cards import CARD_KEY, ClassifierCard, read_card
 from twostep_plugins.classifiers.fixed_batch import in_batches_of
 from twostep_plugins.classifiers.native_logs import without_native_logs
 from twostep_plugins.classifiers.pixel_range import PerChannel, PixelRange
@@ -25,7 +29,12 @@ class TFLiteClassifier:
         std: PerChannel = 1.0,
     ) -> None:
         self._range = PixelRange(scale, mean, std)
-        self._interpreter = Interpreter(model_content=Path(model).read_bytes(), num_threads=threads or 1)
+        content = Path(model).read_bytes()
+        self._interpreter = Interpreter(model_content=content, num_threads=threads or 1)
+        if card := read_card(ClassifierCard, _card_metadata(content), model):
+            if self._range != PixelRange():
+                raise TwostepError(f"{model}: holds its own normalisation; remove scale, mean and std")
+            self.labels, self.crop = card.labels, card.crop
         [self._input] = self._interpreter.get_input_details()
         self._output = self._interpreter.get_output_details()[0]
         signature = self._input["shape_signature"].tolist()
@@ -41,11 +50,11 @@ class TFLiteClassifier:
 
     def predict(self, crops: Pixels) -> Floats:
         outputs = in_batches_of(self._batch, self._invoke, self._encode(crops)).astype(np.float32)
-        step, zero_point = self._output["quantization"]
+        step, zero_point = _quantisation(self._output)
         return (outputs - zero_point) * step if step else outputs
 
     def _encode(self, crops: Pixels) -> np.ndarray:
-        dtype, (step, zero_point) = self._input["dtype"], self._input["quantization"]
+        dtype, (step, zero_point) = self._input["dtype"], _quantisation(self._input)
         if dtype == np.uint8 and self._range == PixelRange():
             return crops
         values = self._range(crops)
@@ -58,3 +67,18 @@ class TFLiteClassifier:
         self._interpreter.set_tensor(self._input["index"], batch)
         self._interpreter.invoke()
         return self._interpreter.get_tensor(self._output["index"])
+
+
+def _quantisation(tensor: dict[str, Any]) -> tuple[float, int]:
+    """The step and the zero point. A step of 0 means that the tensor is not quantised."""
+    steps, zero_points = (tensor["quantization_parameters"][key] for key in ("scales", "zero_points"))
+    return (steps.item(), zero_points.item()) if len(steps) else (0.0, 0)
+
+
+def _card_metadata(content: bytes) -> dict[str, str]:
+    """The interpreter has verified the file, but does not offer its metadata."""
+    model = Model.GetRootAs(content)
+    for entry in map(model.Metadata, range(model.MetadataLength())):
+        if entry.Name() == CARD_KEY.encode():
+            return {CARD_KEY: bytes(model.Buffers(entry.Buffer()).DataAsNumpy()).decode()}
+    return {}
