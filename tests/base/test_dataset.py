@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from made_datasets import BOX, make_dataset, photo, put
+from support import refusal, succeed
 from twostep.base.dataset import Dataset
 from twostep.base.errors import TwostepError
 
@@ -90,6 +91,8 @@ def test_names_stay_text(names):
         ("train: images/train\nnames: {0: a, 2: b}", "1 is missing"),
         ("val: images/train\nvalid: images/train\nnames: [a]", "a second time"),
         ("train: images/train\nkpt_shape: [17, 2]\nnames: [a]", "pose"),
+        ('train: images/train\nnames: ["a\\nb"]', r"'a\\nb' is not plain text"),
+        pytest.param(f"path: {'x' * 300}\ntrain: {'y' * 300}\nnames: [a]", "not found", id="long names"),
         ("train: ../lost\nnames: [a]", "tried .*/lost, .*/data/lost"),
     ],
 )
@@ -105,6 +108,37 @@ def test_an_absent_split_fails_only_when_it_is_used():
     for split, cause in ("train", "tried .*gone"), ("test", "no 'test' split, only val"):
         with pytest.raises(TwostepError, match=cause):
             found("data", split)
+
+
+@pytest.mark.parametrize("tool", ["merge --all", "crop", "split", "convert"])
+@pytest.mark.parametrize("filled", [("train",), ("train", "valid")])
+def test_splits_that_an_export_names_but_never_filled_are_passed_over(tool, filled):
+    for split in filled:
+        for number in range(4):
+            pair(f"set/{split}/images/{number}.jpg", f"set/{split}/labels/{number}.txt")
+    put("set/data.yaml", "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnames: [a, b]")
+    succeed("data", *tool.split(), "--out", "out", "set")
+    assert len([*Path("out").rglob("*.jpg"), *Path("out").rglob("*.png")]) == 4 * len(filled)
+    assert not Dataset.load("set").missing
+    with pytest.raises(TwostepError, match=r"test: not found; tried .*set/test/images"):
+        found("set", "test")
+
+
+@pytest.mark.parametrize("line", ["test: images/tset", "test: /unmounted/test/images", "val: valid/images"])
+def test_a_split_that_may_only_be_misnamed_is_not_passed_over(line):
+    make_dataset({"train/a.jpg": f"0 {BOX}", "val/b.jpg": f"0 {BOX}"})
+    put("data/data.yaml", f"train: images/train\n{line}\nnames: [a]")
+    assert "not found" in refusal("data", "merge", "data", "--all", "--out", "out")
+
+
+def test_a_list_file_may_hold_paths_with_two_slashes_but_no_folders():
+    pair("set/images/1.jpg", "set/labels/1.txt")
+    put("set/data.yaml", "val: val.txt\nnames: [a, b]")
+    put("set/val.txt", f"/{Path('set/images/1.jpg').absolute()}")
+    assert found("set", "val") == [("1.jpg", [1])]
+    put("set/val.txt", "images")
+    with pytest.raises(TwostepError, match=r"val\.txt: 'images' is a folder"):
+        found("set", "val")
 
 
 def test_edited_labels_are_used_and_a_split_without_any_is_an_error():

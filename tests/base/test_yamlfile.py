@@ -44,6 +44,10 @@ def test_values_stay_text_until_typed():
     assert typed(content["a"]) == [False, 7, "5", 0.001]
 
 
+def test_an_emoji_escaped_by_json_is_one_character():
+    assert read(r'{"a": "\ud83d\ude95"}') == {"a": "🚕"}
+
+
 def test_merge_keys_are_followed():
     assert read("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")["b"] == {"x": "1", "y": "3"}
 
@@ -56,6 +60,9 @@ def test_merge_keys_are_followed():
         ("a:\xa01\nb: 2", "no-break spaces"),
         ("", "key: value"),
         ("a: " + "[" * 2000, "nested too deeply"),
+        ("a: " + "[" * 21 + "]" * 21, "nested too deeply"),
+        (r'a: "\UFFFFFFFF"', "out of range"),
+        (r'a: "\ud83d"', "out of range"),
         ("a: &a [*a]", "nested too deeply"),
         ("#" * 1_000_001, "limit of 1,000,000 bytes"),
         (

@@ -90,6 +90,8 @@ def test_many_ways_to_write_one_box(name, content):
         ("l.csv", CSV.replace("a.jpg", "../outside.jpg"), "is not in"),
         ("l.csv", CSV.replace("sign", "señal").encode("cp1252"), "not UTF-8"),
         ("l.csv", "ImageID,LabelName,XMin,XMax,YMin,YMax\na,/m/1,0,1,0,1", "no class-descriptions"),
+        ("l.csv", "ImageID,LabelName,XMin,XMax,YMin,YMax\na,/m\v\x1b1,0,1,0,1", r"names '/m\x0b\x1b1'"),
+        ("l.csv", CSV.replace("c sign", "c\u2028sign"), "needs a class name in plain text"),
         ("a.txt", "0 30 30 10 10", "line 1: the box ends before it starts"),
         ("a.txt", "0 0.9 10 20 30 40", "not 6 fields"),
     ],

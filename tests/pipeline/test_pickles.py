@@ -6,6 +6,7 @@ import random
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -72,6 +73,51 @@ def test_other_files_are_refused_by_name(content):
     Path("model.pt").write_bytes(content)
     Path("a.png").touch()
     assert "model.pt: " in refusal("detect", "--weights", "model.pt", "--source", "a.png")
+
+
+def doubled(wrap):
+    """One object at the bottom of 60 levels, each of which holds the next twice."""
+    content = wrap(1, 2)
+    for _ in range(60):
+        content = wrap(content, content)
+    return content
+
+
+def in_itself():
+    content = []
+    content += content, content
+    return content
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"})" + b"2\x86" * 60 + b"Ns.", "expands to more"),
+        (b"})" + b"q\x00h\x00\x86" * 60 + b"Ns.", "expands to more"),
+        (b"})" + b"\x85" * 500_000 + b"Ns.", "expands to more"),
+        (pickle.dumps(doubled(lambda *both: [*both])), "expands to more"),
+        (pickle.dumps(doubled(lambda one, two: SimpleNamespace(one=one, two=two))), "expands to more"),
+        (pickle.dumps(["x" * 100_000] * 10_000), "expands to more"),
+        (pickle.dumps(in_itself()), "RecursionError"),
+        (b"ca\nb\n0" * 20_000 + b"N.", "limit of 10,000 classes"),
+        (b"Nr\xff\xff\xff\x7f.", "reference is out of range"),
+    ],
+    ids=["key", "key by memo", "deep key", "lists", "objects", "text", "cycle", "classes", "memo"],
+)
+def test_a_small_pickle_cannot_stand_for_endless_values(content, cause):
+    with zipfile.ZipFile("model.pt", "w") as archive:
+        archive.writestr("model/data.pkl", content)
+    with pytest.raises(TwostepError, match=cause):
+        read_torch_file(Path("model.pt"))
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_an_expanded_tensor_is_read_up_to_a_limit(protocol):
+    torch.save(torch.ones(1).expand(3, 160, 160, 2), "a.pt", pickle_protocol=protocol)
+    assert read_torch_file(Path("a.pt")).sum() == 3 * 160 * 160 * 2
+    torch.save(torch.ones(1).expand(10**6, 10**6), "a.pt", pickle_protocol=protocol)
+    with pytest.raises(TwostepError, match="far larger than its data"):
+        read_torch_file(Path("a.pt"))
 
 
 def test_random_damage_never_escapes_as_another_error():

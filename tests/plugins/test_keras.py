@@ -130,5 +130,5 @@ def test_tensorflow_writes_nothing_to_the_terminal():
 
 def test_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
-    with pytest.raises(TwostepError, match="needs the 'keras' extra: run .* -m pip install"):
+    with pytest.raises(TwostepError, match=r"needs the 'keras' extra: run .* -m pip install"):
         load("model.keras")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from difflib import get_close_matches
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator
@@ -91,6 +91,6 @@ def _locate_splits(content: DataFile, root: Path, bases: Sequence[Path], path: P
 
 def _is_unfilled(split: str, entries: Sequence[str], bases: Sequence[Path]) -> bool:
     """Exporters name the usual folders of val and test even when they have put no image there."""
-    parts = portable(entries[0]).strip("./").split("/")
+    parts = [part for part in PurePosixPath(portable(entries[0])).parts if part != ".."]
     is_usual = len(entries) == 1 and {SPLIT_SPELLINGS.get(part, part) for part in parts} == {split, "images"}
     return split != "train" and is_usual and not any(split in split_folders(base) for base in bases)

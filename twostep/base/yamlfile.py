@@ -13,10 +13,19 @@ from twostep.base.files import read_text, refuse_oversized, write_file
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 500_000  # aliases can make a small file expand without end
+_MAX_BRACKETS = 20
 
 
 class Unquoted(str):
     """A value typed without quotes: `1` may be a number, where `'1'` is certainly a name."""
+
+
+class _Loader(yaml.SafeLoader):
+    def fetch_flow_collection_start(self, kind: Any) -> None:
+        """The scanner's time grows with the square of the brackets that are open."""
+        if self.flow_level >= _MAX_BRACKETS:
+            raise RecursionError
+        super().fetch_flow_collection_start(kind)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -24,7 +33,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     refuse_oversized(path, MAX_YAML_BYTES, "a YAML file")
     text = read_text(path)
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        root = yaml.compose(text, _Loader)
         content = None if root is None else _build(root, iter(range(MAX_YAML_VALUES)))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
