@@ -53,6 +53,12 @@ def test_nms_work_grows_about_as_the_boxes_do():
     assert pairs_compared(16_000) < 16 * pairs_compared(2000)
 
 
+def test_touching_is_sharing_some_area():
+    xyxy = random_boxes(np.random.default_rng(0), 300).round()
+    for box, overlaps in zip(xyxy, torchvision.ops.box_iou(*[torch.tensor(xyxy)] * 2), strict=True):
+        assert boxes.touching(xyxy, box).tolist() == overlaps.nonzero()[:, 0].tolist()
+
+
 def test_nms_of_nothing():
     assert boxes.nms(np.empty((0, 4)), np.empty(0), 0.5).tolist() == []
 

@@ -28,6 +28,13 @@ def clip(xyxy: Floats, width: float, height: float) -> Floats:
     return xyxy.clip(0, np.array([width, height, width, height], xyxy.dtype))
 
 
+def mirrored(xyxy: Floats, width: float) -> Floats:
+    """The boxes in an image whose left and right are swapped."""
+    swapped = xyxy.copy()
+    swapped[:, [0, 2]] = width - xyxy[:, [2, 0]]
+    return swapped
+
+
 def area(xyxy: Floats) -> Floats:
     return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
 
@@ -38,6 +45,12 @@ def intersection(first: np.ndarray, second: np.ndarray) -> Floats:
     width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
     height = np.minimum(a[3], b[3]) - np.maximum(a[1], b[1])
     return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def touching(xyxy: Floats, box: Floats) -> Indices:
+    """The rows that reach into one box. It is quickest if `xyxy` is stored by column."""
+    (x1, y1, x2, y2), (left, top, right, bottom) = xyxy.T, box.tolist()
+    return np.flatnonzero((x1 < right) & (x2 > left) & (y1 < bottom) & (y2 > top))
 
 
 def iou(first: Floats, second: Floats) -> Floats:
@@ -72,10 +85,10 @@ def nms(
     def spared(winners: Indices, others: Indices) -> NDArray[np.bool_]:
         """Many boxes are halved by place, so that each is compared only with the winners near it."""
         if len(winners) * len(others) <= _NMS_PAIRS or len(others) == 1:
-            return ~suppresses(winners, others).any(axis=0)
+            return np.logical_not(suppresses(winners, others).any(axis=0))
         result, rivals = np.empty(len(others), bool), xyxy[winners]
         for half in _halves_by_place(xyxy[others]):
-            near = intersection(_hull(xyxy[others[half]]), rivals)[0] > 0
+            near = touching(rivals, _hull(xyxy[others[half]]))
             result[half] = spared(winners[near], others[half])
         return result
 
@@ -102,7 +115,7 @@ def _halves_by_place(xyxy: Floats) -> list[Indices]:
 
 def _hull(xyxy: Floats) -> Floats:
     x1, y1, x2, y2 = xyxy.T
-    return np.array([[x1.min(), y1.min(), x2.max(), y2.max()]])
+    return np.array([x1.min(), y1.min(), x2.max(), y2.max()])
 
 
 def match(overlaps: Floats, threshold: float) -> Indices:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twostep.base.boxes import Floats, area, iou, nms
+from twostep.base.boxes import Floats, area, iou, nms, touching
 from twostep.detectors import Candidates, Frame
 
 OVERLAP = 0.25
@@ -72,13 +72,12 @@ def _within(xyxy: Floats, window: Floats) -> Floats:
 
 def _unexplained(pieces: list[_Piece], whole: Candidates) -> list[_Piece]:
     """The pieces that are not part of an object that another tile saw whole."""
-    confidence = whole.scores.max(axis=1)
+    xyxy, confidence = np.asfortranarray(whole.xyxy), whole.scores.max(axis=1)
     unexplained = []
     for _, group in groupby(pieces, key=lambda piece: piece.window.tobytes()):
         in_tile = list(group)
-        visible = _within(whole.xyxy, in_tile[0].window)
-        near = area(visible) > 0
-        overlaps = iou(np.array([piece.xyxy for piece in in_tile]), visible[near])
+        near = touching(xyxy, window := in_tile[0].window)
+        overlaps = iou(np.array([piece.xyxy for piece in in_tile]), _within(xyxy[near], window))
         support = ((overlaps > _SAME_OBJECT) * confidence[near]).max(axis=1, initial=0)
         unexplained += [
             piece for piece, best in zip(in_tile, support, strict=True) if best < piece.scores.max() / 2
@@ -97,7 +96,8 @@ def _join(pieces: list[_Piece]) -> list[Candidates]:
             continue
         free[seed], members = False, [seed]
         for member in members:  # grows, so that an object is followed across many tiles
-            near = np.flatnonzero(free & (iou(xyxy[[member]], xyxy)[0] > 0))
+            near = touching(xyxy, xyxy[member])
+            near = near[free[near]]
             for other in near[np.argsort(-confidence[near])]:
                 is_new_tile = not (windows[members] == windows[other]).all(axis=1).any()
                 shared = _within(xyxy[[member]], windows[other]), _within(xyxy[[other]], windows[member])
@@ -114,9 +114,11 @@ def _only_seen_from_afar(overview: Candidates, found: Candidates, size: int) -> 
     """The whole-image pass adds objects too large for the overlap, unless the sharper tiles have them."""
     large = (overview.xyxy[:, 2:] - overview.xyxy[:, :2]).max(axis=1) > OVERLAP * size
     xyxy, scores = overview.xyxy[large], overview.scores[large]
-    confidence = found.scores.max(axis=1)
-    support = np.array(
-        [confidence[iou(box[None], found.xyxy)[0] > _SAME_OBJECT].max(initial=0) for box in xyxy]
-    )
-    new = support < scores.max(axis=1) / 2
+    sharp, confidence = np.asfortranarray(found.xyxy), found.scores.max(axis=1)
+
+    def support(box: Floats) -> float:
+        near = touching(sharp, box)
+        return confidence[near][iou(box[None], sharp[near])[0] > _SAME_OBJECT].max(initial=0)
+
+    new = np.array([support(box) for box in xyxy]) < scores.max(axis=1) / 2
     return Candidates(xyxy[new], scores[new])
