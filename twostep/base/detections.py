@@ -36,12 +36,11 @@ class Detections:
     track_id: Indices | None = None
 
     def __post_init__(self) -> None:
+        count = len(self.xyxy)
         for name, values in self._columns().items():
-            column = np.asarray(values, _COLUMNS[name])
-            expected = (len(self), 4) if name == "xyxy" else (len(self),)
-            if column.shape != expected:
+            column = vars(self)[name] = np.asarray(values, _COLUMNS[name])
+            if column.shape != (expected := (count, 4) if name == "xyxy" else (count,)):
                 raise ValueError(f"{name} has shape {column.shape}, expected {expected}")
-            object.__setattr__(self, name, column)
 
     @classmethod
     def from_detector(cls, xyxy: Floats, confidence: Floats, class_id: Indices, names: Sequence[str]) -> Self:
@@ -77,15 +76,20 @@ class Detections:
     def __getitem__(self, rows: Any) -> Self:
         if isinstance(rows, int | np.integer):
             rows = [rows]
-        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
+        columns = {name: column[rows] for name, column in self._columns().items()}
+        if columns["confidence"].ndim != 1:
+            raise IndexError("Detections take a row, a slice, a mask or a list of rows")
+        chosen = object.__new__(type(self))  # rows of valid columns need no checking again
+        vars(chosen).update(vars(self), **columns)
+        return chosen
 
     @property
     def class_name(self) -> np.ndarray:
-        return np.array([self.names[index] for index in self.class_id], dtype=str)
+        return np.array([self.names[index] for index in self.class_id.tolist()], dtype=str)
 
     @property
     def detector_class(self) -> np.ndarray:
-        return np.array([self.detector_names[index] for index in self.detector_class_id], dtype=str)
+        return np.array([self.detector_names[index] for index in self.detector_class_id.tolist()], dtype=str)
 
     def to_records(self) -> list[dict[str, Any]]:
         """The rows as `results.jsonl` has them."""

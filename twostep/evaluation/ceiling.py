@@ -34,12 +34,13 @@ class PerfectClassifier:
         def overlaps(found: Detections) -> np.ndarray:
             return iou(found.xyxy, truth.xyxy) * self._may_be[found.detector_class_id][:, truth.class_id]
 
-        on_objects = proposals[overlaps(proposals).max(axis=1) >= MATCH_IOU]
-        on_nothing = ranked[overlaps(ranked).max(axis=1) < MATCH_IOU]
-        true_class = truth.class_id[overlaps(on_objects).argmax(axis=1)]
+        proposed = overlaps(proposals)
+        on_object = proposed.max(axis=1) >= MATCH_IOU
+        on_nothing = overlaps(ranked).max(axis=1) < MATCH_IOU
+        true_class = truth.class_id[proposed[on_object].argmax(axis=1)]
         return Detections.from_detector(
-            np.concatenate([on_objects.xyxy, on_nothing.xyxy]),
-            np.concatenate([on_objects.confidence, on_nothing.confidence]),
-            np.concatenate([true_class, on_nothing.class_id]),
+            np.concatenate([proposals.xyxy[on_object], ranked.xyxy[on_nothing]]),
+            np.concatenate([proposals.confidence[on_object], ranked.confidence[on_nothing]]),
+            np.concatenate([true_class, ranked.class_id[on_nothing]]),
             self._names,
         )

@@ -51,8 +51,10 @@ class Worker:
     def _process(self, frames: Iterable[Input], live: bool) -> Iterator[Result]:
         """A generator, so that it takes no frame until any replay is over."""
         results = self.pipeline.stream(frames, track=self.track)
-        save = self.files.save
-        yield from map(save, results) if live else ordered_map(save, results, size_of=Result.pixel_bytes)
+        if live or not self.files.saving.takes_time:
+            yield from map(self.files.save, results)
+        else:
+            yield from ordered_map(self.files.save, results, size_of=Result.pixel_bytes)
 
     def _replay(self, earlier: Earlier, frames: Iterator[Input]) -> Iterator[Result]:
         """Draw the recorded frames again, as a video cannot be appended to, but run no model on them."""

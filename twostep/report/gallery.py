@@ -45,12 +45,17 @@ def gallery(evaluation: Evaluation) -> list[Shelf]:
     for mistakes in kinds.values():
         mistakes.sort(key=lambda mistake: (mistake.confidence, area(mistake.xyxy[None])[0]), reverse=True)
 
-    def tile(mistake: Mistake) -> Tile:
-        photo = evaluation.photos[mistake.image]
-        return Tile(mistake, photo.name, _picture(read_image(photo.path), mistake.xyxy))
+    shown = [mistake for mistakes in kinds.values() for mistake in mistakes[:_SHOWN]]
 
+    def tiles_of(image: int) -> list[Tile]:
+        photo = evaluation.photos[image]
+        pixels = read_image(photo.path)
+        return [Tile(one, photo.name, _picture(pixels, one.xyxy)) for one in shown if one.image == image]
+
+    by_photo = ordered_map(tiles_of, {mistake.image for mistake in shown})
+    tiles = {id(tile.mistake): tile for some in by_photo for tile in some}
     return [
-        Shelf(heading, order, len(mistakes), list(ordered_map(tile, mistakes[:_SHOWN])))
+        Shelf(heading, order, len(mistakes), [tiles[id(mistake)] for mistake in mistakes[:_SHOWN]])
         for (heading, order), mistakes in kinds.items()
         if mistakes
     ]

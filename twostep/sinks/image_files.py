@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from errno import ENAMETOOLONG
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-
 from twostep.base.crops import CropStyle, crop_windows
 from twostep.base.detections import Detections
 from twostep.base.errors import ImageError, TwostepError
@@ -27,6 +25,10 @@ class Saving:
     crops: bool = False
     on_screen: bool = False
 
+    @property
+    def takes_time(self) -> bool:
+        return self.pictures or self.labels or self.crops or self.on_screen
+
 
 def distinct_stems(names: Sequence[str]) -> dict[str, str]:
     """Each name without its suffix, or with it where `1.jpg` and `1.png` would otherwise collide."""
@@ -41,6 +43,13 @@ def distinct_stems(names: Sequence[str]) -> dict[str, str]:
 
 def _stem(name: str) -> str:
     return name.removesuffix(PurePosixPath(name).suffix)
+
+
+def label_text(found: Detections, size: tuple[int, ...], with_confidence: bool) -> str:
+    """The YOLO label file of an image of this (width, height)."""
+    return format_labels(
+        found.class_id, found.xyxy / (size * 2), found.confidence if with_confidence else None
+    )
 
 
 class ImageFiles:
@@ -75,7 +84,8 @@ class ImageFiles:
     def _save(self, result: Result, pixels: Pixels) -> None:
         stem = f"{_video_name(result)}/{result.frame:06}" if result.moment else self._stem(result.image)
         if self.saving.labels:
-            self._save_labels(stem, pixels, result.detections)
+            rows = label_text(result.detections, pixels.shape[1::-1], self.saving.confidence)
+            write_file(self.folder / "labels" / f"{stem}.txt", rows)
         if self.saving.crops:
             self._save_crops(stem, pixels, result.detections)
         if self.saving.pictures or self.saving.on_screen:
@@ -92,11 +102,6 @@ class ImageFiles:
 
     def _stem(self, name: str) -> str:
         return name if name in self._keep_suffix else _stem(name)
-
-    def _save_labels(self, stem: str, pixels: Pixels, found: Detections) -> None:
-        fractions = found.xyxy / np.array(pixels.shape[1::-1] * 2)
-        rows = format_labels(found.class_id, fractions, found.confidence if self.saving.confidence else None)
-        write_file(self.folder / "labels" / f"{stem}.txt", rows)
 
     def _save_crops(self, stem: str, pixels: Pixels, found: Detections) -> None:
         windows = crop_windows(found.xyxy, pixels.shape[1], pixels.shape[0], CropStyle(mode="stretch"))

@@ -5,6 +5,7 @@ from fractions import Fraction
 from functools import partial
 
 import av
+import cv2
 import numpy as np
 
 from twostep.base.errors import ImageError
@@ -15,10 +16,12 @@ USUAL_RATE = Fraction(30)
 
 # Naming the containers keeps a playlist with a video's suffix from opening other files or addresses.
 _OPTIONS = {"format_whitelist": "asf,avi,flv,matroska,mov,mpeg,mpegts", "protocol_whitelist": "file"}
+_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 def upright_pixels(frame: av.VideoFrame) -> Pixels:
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+    pixels, turns = frame.to_ndarray(format="rgb24"), round(frame.rotation / 90) % 4
+    return cv2.rotate(pixels, _TURNS[turns]) if turns else np.ascontiguousarray(pixels)
 
 
 def video_stream(container: av.container.InputContainer) -> av.VideoStream:

@@ -60,13 +60,8 @@ def _receive(
                 last_seen = monotonic()
                 first_seen = first_seen or last_seen
                 if number % stride == 0:
-                    offer(
-                        Input(
-                            name,
-                            pixels,
-                            Moment(number, Fraction(last_seen - first_seen), rate / stride, True),
-                        )
-                    )
+                    moment = Moment(number, Fraction(last_seen - first_seen), rate / stride, live=True)
+                    offer(Input(name, pixels, moment))
                 number += 1
         except Exception as error:  # the reader must always be told, or it would wait for ever
             cause = getattr(error, "strerror", None) or str(error)
