@@ -1,8 +1,9 @@
 """Two-stage object detection: a detector finds objects, classifier plugins name them."""
 
 import os
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from twostep.base.lazy import importing_on_use
 
 if TYPE_CHECKING:
     from twostep.base.detections import Detections
@@ -19,15 +20,9 @@ os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
-    "Detections": "twostep.base.detections",
-    "Pipeline": "twostep.pipeline",
-    "Result": "twostep.pipeline",
-    "TwostepError": "twostep.base.errors",
+    "Detections": "base.detections",
+    "Pipeline": "pipeline",
+    "Result": "pipeline",
+    "TwostepError": "base.errors",
 }
-
-
-def __getattr__(name: str) -> Any:
-    """Import public names on first use, so that each command pays only for what it needs."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'twostep' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = importing_on_use(__name__, _HOMES)

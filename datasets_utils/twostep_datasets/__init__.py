@@ -1,7 +1,8 @@
 """Dataset tools: each `twostep data` command as a function. None changes its input."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from twostep.base.lazy import importing_on_use
 
 if TYPE_CHECKING:
     from twostep_datasets.augmenting import augment
@@ -42,10 +43,4 @@ _HOMES = {
     "stats": "counting",
     "suggest_groups": "suggesting",
 }
-
-
-def __getattr__(name: str) -> Any:
-    """Import a tool on first use, so that each command pays only for what it needs."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'twostep_datasets' has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = importing_on_use(__name__, _HOMES)

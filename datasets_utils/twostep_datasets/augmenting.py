@@ -15,7 +15,8 @@ from twostep.base.errors import ImageError, suggestion
 from twostep.base.images import Pixels, encode_image, read_image
 from twostep.base.labels import Labels, format_labels
 from twostep.base.parallel import ordered_map
-from twostep_datasets.inputs import Data, Entry, Location, Progress, image_of, quietly, read_entries, require
+from twostep.base.progress import Progress, quietly
+from twostep_datasets.inputs import Data, Entry, Location, image_of, read_entries, require
 from twostep_datasets.output import YoloWriter, building, format_rows
 
 TRANSFORMS = ("brightness", "contrast", "equalise", "blur", "perspective")

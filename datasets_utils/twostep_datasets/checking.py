@@ -9,7 +9,8 @@ from twostep.base.boxes import area, iou
 from twostep.base.dataset import Dataset, Sample, no_labels
 from twostep.base.errors import ImageError, TwostepError, listing
 from twostep.base.labels import Labels, read_rows
-from twostep_datasets.inputs import Data, Entry, Progress, quietly, require
+from twostep.base.progress import Progress, quietly
+from twostep_datasets.inputs import Data, Entry, require
 from twostep_datasets.lookalikes import connected, same_photos, thumbnails
 
 _BLOCK = 256  # boxes compared with all the others at a time

@@ -8,7 +8,8 @@ import numpy as np
 from twostep.base.boxes import Floats, Indices, area
 from twostep.base.dataset import Dataset
 from twostep.base.labels import Labels, Row
-from twostep_datasets.inputs import Data, Progress, quietly, read_entries
+from twostep.base.progress import Progress, quietly
+from twostep_datasets.inputs import Data, read_entries
 
 SIZE_PERCENTILES = (5, 25, 50, 75, 95)
 

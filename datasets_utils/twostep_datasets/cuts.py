@@ -9,7 +9,7 @@ from twostep.base.crops import CropStyle, crop_windows
 from twostep.base.detections import Detections
 from twostep.base.transforms import jitter_boxes
 
-BACKGROUND = -1
+BACKGROUND_ID = -1
 MATCH_IOU = 0.5
 BACKGROUND_IOU = 0.4  # from here up to a match, a box is too near an object to be called either
 MAX_FALSE_POSITIVES = 32  # an image, the most confident first
@@ -53,7 +53,7 @@ def mined_cuts(found: Detections, xyxy: Floats, class_id: Indices) -> list[Cut]:
             nearest = int(overlaps.argmax())
             matches.append(Cut(box, int(class_id[nearest]), "detector", nearest, confidence))
         elif overlap < BACKGROUND_IOU:
-            strays.append(Cut(box, BACKGROUND, "detector", None, confidence))
+            strays.append(Cut(box, BACKGROUND_ID, "detector", None, confidence))
     return matches + strays[:MAX_FALSE_POSITIVES]
 
 
@@ -71,4 +71,4 @@ def patch_cuts(
     boxes = (np.concatenate([corner, corner + size], axis=1) * (image_size * 2)).astype(np.float32)
     windows = crop_windows(boxes, *image_size, style).astype(np.float32)
     free = ~intersection(windows, objects).any(axis=1)
-    return [Cut(box, BACKGROUND, "patch") for box in boxes[free][:count]]
+    return [Cut(box, BACKGROUND_ID, "patch") for box in boxes[free][:count]]

@@ -1,24 +1,19 @@
-"""What the tools take: a dataset read row by row, classes by name or id, and a way to show progress."""
+"""What the tools take: a dataset read row by row, and classes by name or id."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from twostep.base.dataset import Dataset, Sample, no_labels
 from twostep.base.errors import TwostepError, suggestion
 from twostep.base.labels import Row, read_rows
+from twostep.base.progress import Progress, quietly
 
 Location: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = Location | Dataset
-Progress: TypeAlias = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Wraps an iterable, given a label and its length, as `tqdm` does."""
-
-
-def quietly(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
-    return items
 
 
 class Entry(NamedTuple):

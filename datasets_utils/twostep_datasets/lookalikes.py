@@ -9,7 +9,7 @@ import numpy as np
 from twostep.base.errors import ImageError
 from twostep.base.images import Pixels, read_image
 from twostep.base.parallel import ordered_map
-from twostep_datasets.inputs import Progress
+from twostep.base.progress import Progress
 
 _SIDE = 48
 _TOLERANCE = 10  # grey levels in any one cell: above compression's noise, below a moved object

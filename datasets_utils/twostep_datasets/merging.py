@@ -4,9 +4,10 @@ from pathlib import Path
 
 from twostep.base.dataset import Dataset
 from twostep.base.files import write_lines
+from twostep.base.progress import Progress, quietly
 from twostep.base.yamlfile import write_yaml
 from twostep_datasets.groups import Grouping, Groups
-from twostep_datasets.inputs import Data, Location, Progress, quietly, read_entries, require
+from twostep_datasets.inputs import Data, Location, read_entries, require
 from twostep_datasets.output import YoloWriter, building, format_rows
 
 _MODELS_HELP = """\

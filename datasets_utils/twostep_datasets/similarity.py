@@ -11,7 +11,8 @@ from twostep.base.errors import blaming
 from twostep.base.images import Pixels, read_image
 from twostep.base.labels import Labels
 from twostep.base.parallel import ordered_map
-from twostep_datasets.inputs import Progress, image_of
+from twostep.base.progress import Progress
+from twostep_datasets.inputs import image_of
 
 NETWORK = "efficientnet_b0.ra_in1k"
 CROPS_PER_CLASS = 40

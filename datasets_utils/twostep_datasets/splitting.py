@@ -8,7 +8,8 @@ import numpy as np
 
 from twostep.base.dataset import SPLITS, Dataset
 from twostep.base.errors import TwostepError
-from twostep_datasets.inputs import Data, Entry, Location, Progress, quietly, read_entries, require
+from twostep.base.progress import Progress, quietly
+from twostep_datasets.inputs import Data, Entry, Location, read_entries, require
 from twostep_datasets.lookalikes import connected, equal_keys, same_photos, thumbnails
 from twostep_datasets.output import building, write_entries
 

@@ -9,8 +9,9 @@ import numpy as np
 from twostep.base.boxes import Floats
 from twostep.base.dataset import Dataset
 from twostep.base.errors import require_extra
+from twostep.base.progress import Progress, quietly
 from twostep.base.yamlfile import write_yaml
-from twostep_datasets.inputs import Data, Location, Progress, quietly, require
+from twostep_datasets.inputs import Data, Location, require
 
 
 class Suggestion(NamedTuple):

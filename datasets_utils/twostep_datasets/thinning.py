@@ -1,7 +1,7 @@
 """Taking out what a dataset has too much of: doubled boxes, and photos of over-represented classes."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +9,11 @@ import numpy as np
 from twostep.base.boxes import nms
 from twostep.base.dataset import Dataset
 from twostep.base.labels import Labels, Row
-from twostep_datasets.inputs import (
-    Data,
-    Entry,
-    Location,
-    Progress,
-    class_id,
-    class_ids,
-    quietly,
-    read_entries,
-    require,
-)
+from twostep.base.progress import Progress, quietly
+from twostep_datasets.inputs import Data, Entry, Location, class_id, class_ids, read_entries, require
 from twostep_datasets.output import building, write_entries
+
+_RIVALS_AT_ONCE = 64  # a call of NMS costs more than its work on a few boxes
 
 
 class Thinned(NamedTuple):
@@ -48,21 +41,39 @@ def dedupe(
     preferred = [class_id(one, dataset.names) for one in classes or ()]
     with building(out, dataset) as folder:
         entries = list(read_entries(dataset, progress))
-        kept = [entry._replace(rows=_without_doubles(entry.rows, preferred, iou_thres)) for entry in entries]
+        kept = _without_doubles(entries, preferred, iou_thres)
         write_entries(folder, progress(kept, "Writing", len(kept)), dataset)
     return Thinned(_boxes(entries, dataset.names), _boxes(kept, dataset.names))
 
 
-def _without_doubles(rows: list[Row], preferred: list[int], iou_thres: float) -> list[Row]:
-    present = Counter(row.class_id for row in rows)
-    rivals = [row for row in rows if (row.class_id in preferred if preferred else present[row.class_id] > 1)]
-    if len(rivals) < 2:
-        return rows
-    labels = Labels.from_rows(rivals)
-    rank = np.array([preferred.index(row.class_id) if preferred else 0 for row in rivals], float)
-    winners = nms(labels.xyxy, -rank, iou_thres, None if preferred else labels.class_id)
-    losers = set(rivals) - {rivals[box] for box in winners}
-    return [row for row in rows if row not in losers]
+def _without_doubles(entries: list[Entry], preferred: list[int], iou_thres: float) -> list[Entry]:
+    kept = list(entries)
+    for rivals in _rivals(entries, preferred):
+        contest, images, rows = zip(*rivals, strict=True)
+        rank = np.array([preferred.index(row.class_id) if preferred else 0 for row in rows], float)
+        winners = nms(Labels.from_rows(rows).xyxy, -rank, iou_thres, np.array(contest))
+        for loser in set(range(len(rows))).difference(winners.tolist()):
+            entry = kept[images[loser]]
+            kept[images[loser]] = entry._replace(rows=[row for row in entry.rows if row is not rows[loser]])
+    return kept
+
+
+def _rivals(entries: list[Entry], preferred: list[int]) -> Iterator[list[tuple[int, int, Row]]]:
+    """Runs of (contest, image, row), where the rows of one contest are to be compared."""
+    run: list[tuple[int, int, Row]] = []
+    for image, entry in enumerate(entries):
+        contests = defaultdict(list)
+        for row in entry.rows:
+            if row.class_id in preferred or not preferred:
+                contests[None if preferred else row.class_id].append(row)
+        for rows in contests.values():
+            if len(rows) > 1:
+                run += [(len(run), image, row) for row in rows]
+            if len(run) >= _RIVALS_AT_ONCE:
+                yield run
+                run = []
+    if run:
+        yield run
 
 
 def downsample(

@@ -10,13 +10,12 @@ from twostep.base.boxes import Floats, iou, nms
 from twostep.base.dataset import Dataset
 from twostep.base.detections import Detections
 from twostep.base.errors import ImageError, TwostepError, listing
-from twostep.detectors.selection import Selection
+from twostep.base.progress import Progress
 from twostep.evaluation.coco import Truth, mean_ap
+from twostep.evaluation.operating_point import MATCH_IOU
+from twostep.evaluation.run import RANKING
 from twostep.pipeline import Pipeline
-from twostep_datasets.cuts import MATCH_IOU
-from twostep_datasets.inputs import Location, Progress, image_of
-
-_RANKING = Selection(conf_thres=0.001, iou_thres=0.65, max_det=300, every_class=True)
+from twostep_datasets.inputs import Location, image_of
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Trial:
             [dataset.names.index(name) if name in dataset.names else -1 for name in pipeline.names]
         )
         trial = cls(len(dataset.names), [], [])
-        results = progress(pipeline.stream(paths, _RANKING), f"Detecting in {split}", len(paths))
+        results = progress(pipeline.stream(paths, RANKING), f"Detecting in {split}", len(paths))
         for result, (_, labels) in zip(results, pairs, strict=True):
             if result.error:
                 raise ImageError(result.error)
@@ -73,7 +72,7 @@ class Trial:
 def _named_rightly(found: Detections, truth: Truth, group: Sequence[int]) -> Detections:
     """The group's boxes folded into one class, then each given the class of the member that it lies on."""
     folded = np.where(np.isin(found.class_id, group), -1, found.class_id)
-    kept = nms(found.xyxy, found.confidence, _RANKING.iou_thres, folded)
+    kept = nms(found.xyxy, found.confidence, RANKING.iou_thres, folded)
     found, members = found[kept], np.isin(truth.class_id, group)
     if not members.any():
         return found

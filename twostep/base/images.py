@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -34,9 +34,13 @@ if Image.MAX_IMAGE_PIXELS is not None:
 warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 
 
+def has_suffix(name: str, suffixes: Container[str]) -> bool:
+    """Whether a file name ends in one of these; that of a hidden file such as `._a.jpg` never counts."""
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in suffixes
+
+
 def is_image_name(name: str) -> bool:
-    """Whether a file name is an image's; hidden files such as `._a.jpg` are not."""
-    return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+    return has_suffix(name, IMAGE_SUFFIXES)
 
 
 def find_images(

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from twostep.base.errors import ImageError
-from twostep.base.images import ImageLike, Pixels, as_pixels
+from twostep.base.images import ImageLike, Pixels, as_pixels, has_suffix
 
 VIDEO_SUFFIXES = frozenset(
     {".asf", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
@@ -38,7 +38,7 @@ class Input(NamedTuple):
 
 
 def is_video_name(name: str) -> bool:
-    return not name.startswith(".") and name[name.rfind(".") :].lower() in VIDEO_SUFFIXES
+    return has_suffix(name, VIDEO_SUFFIXES)
 
 
 def without_secrets(address: str) -> str:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from twostep.base.boxes import Floats, area, clip, to_centres, to_corners
+from twostep.base.boxes import Floats, area, clip, mirrored, to_centres, to_corners
 from twostep.base.crops import PAD_GREY
 from twostep.base.images import Pixels
 
@@ -47,9 +47,7 @@ def gradient_magnitude(image: Pixels) -> Pixels:
 
 def mirror(image: Pixels, xyxy: Floats) -> tuple[Pixels, Floats]:
     """Swap left and right."""
-    flipped = xyxy.copy()
-    flipped[:, [0, 2]] = image.shape[1] - xyxy[:, [2, 0]]
-    return cv2.flip(image, 1), flipped
+    return cv2.flip(image, 1), mirrored(xyxy, image.shape[1])
 
 
 def random_perspective(

@@ -25,6 +25,7 @@ COMMANDS = {
     "plugins": "list, create and check plugins",
 }
 
+SOME_FAILED = 1
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
 

@@ -14,16 +14,18 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from twostep.base.errors import TwostepError
+from twostep.base.run_files import RESULTS_FILE
+from twostep.cli import SOME_FAILED
 from twostep.cli.model_flags import add_model_flags, add_run_folder_flags, load_settings
-from twostep.cli.terminal import counted, say, show_table, warn, with_progress
+from twostep.cli.terminal import SHOWN_FAILURES, counted, say, show_table, warn, with_progress
 from twostep.config.locations import BUNDLED
 from twostep.detectors.selection import Selection
 from twostep.jobs.detect import Job, Request, start
+from twostep.jobs.ray_cluster import LOCAL
 from twostep.sinks.image_files import Saving
 from twostep.sinks.results_file import Record
 
 _SHOWN_CLASSES = 25
-_SHOWN_FAILURES = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_folder_flags(output, "runs/detect")
     jobs = parser.add_argument_group("long jobs").add_argument
     jobs("--resume", action="store_true", help="go on with this command's earlier run, if there is one")
-    jobs("--ray", nargs="?", const="local", metavar="ADDRESS", help="run on a Ray cluster, or on a local Ray")
+    jobs("--ray", nargs="?", const=LOCAL, metavar="ADDRESS", help="run on a Ray cluster, or on a local Ray")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -87,14 +89,14 @@ def run(args: argparse.Namespace) -> int:
             raise TwostepError(f"{error}. Finished work is kept; to go on, add --resume") from error
         job.finish()
     _summarise(job)
-    return 1 if job.tally.failed else 0
+    return SOME_FAILED if job.tally.failed else 0
 
 
 def _watch(job: Job, records: Iterator[Record]) -> None:
     total = None if job.has_video else len(job.to_do)
     failures = (record["error"] for record in with_progress(records, "Detecting", total) if record["error"])
     for number, error in enumerate(failures):
-        if number < _SHOWN_FAILURES:
+        if number < SHOWN_FAILURES:
             warn(error)
 
 
@@ -118,5 +120,5 @@ def _summarise(job: Job) -> None:
     if job.detector:
         say(f"Detector: {job.detector}")
     if tally.failed:
-        warn(f"{counted(tally.failed, 'input')} failed; each has an error in results.jsonl")
+        warn(f"{counted(tally.failed, 'input')} failed; each has an error in {RESULTS_FILE}")
     say(f"Saved to {job.folder}")

@@ -10,6 +10,8 @@ from rich.table import Table
 
 Item = TypeVar("Item")
 
+SHOWN_FAILURES = 10
+
 # With markup and emoji off, a name such as "[red]" or ":dog:" is printed as it is.
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
 # Of the processes that torchrun starts, the first speaks for all.

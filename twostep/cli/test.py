@@ -15,8 +15,9 @@ from typing import Any
 
 from twostep.base.dataset import SPLIT_SPELLINGS, Dataset
 from twostep.base.files import claim_run_folder
+from twostep.cli import SOME_FAILED
 from twostep.cli.model_flags import add_model_flags, add_run_folder_flags, load_settings
-from twostep.cli.terminal import say, show_table, warn, with_progress
+from twostep.cli.terminal import SHOWN_FAILURES, say, show_table, warn, with_progress
 from twostep.detectors.selection import Selection
 from twostep.evaluation.classes import align
 from twostep.evaluation.comparison import Comparison, compare
@@ -28,7 +29,6 @@ from twostep.report.label_files import write_labels
 from twostep.report.verdict import verdict
 
 _MOST_CLASSES_UNASKED = 50
-_SHOWN_FAILURES = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -100,7 +100,7 @@ def run(args: argparse.Namespace) -> int:
     _show_models(everything)
     _show_verdict(best, comparison)
     say(f"Report: {folder / 'report.html'}")
-    return 1 if any(each.failures for each in everything) else 0
+    return SOME_FAILED if any(each.failures for each in everything) else 0
 
 
 def _titles(weights: Sequence[Path | None], pipelines: Sequence[Pipeline]) -> list[str]:
@@ -117,9 +117,8 @@ def _titles(weights: Sequence[Path | None], pipelines: Sequence[Pipeline]) -> li
 
 
 def _show_classes(model: Evaluation, baseline: Evaluation | None) -> None:
-    headings = ["Class", "Objects", "Precision", "Recall", "AP50", "AP50-95"] + ["AP50 change"] * bool(
-        baseline
-    )
+    headings = ["Class", "Objects", "Precision", "Recall", "AP50", "AP50-95"]
+    headings += ["AP50 change"] if baseline else []
     rows = []
     for name, row in figures.per_class(model).items():
         rows.append(
@@ -137,7 +136,7 @@ def _show_models(evaluations: Sequence[Evaluation]) -> None:
     show_table(["Model", *(figures.HEADINGS[key] for key in keys)], rows)
     say()
     for problem in dict.fromkeys(
-        text for each in evaluations for text in each.failures[:_SHOWN_FAILURES] + each.notes
+        text for each in evaluations for text in each.failures[:SHOWN_FAILURES] + each.notes
     ):
         warn(problem)
 

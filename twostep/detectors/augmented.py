@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 
+from twostep.base.boxes import mirrored
 from twostep.base.errors import TwostepError
 from twostep.detectors import Candidates, Frame
 
@@ -36,9 +38,9 @@ class AugmentedDetector:
     def detect(self, frame: Frame, threshold: float) -> Candidates:
         views = []
         for detector, mirror in self._views:
-            pixels = np.ascontiguousarray(frame.pixels[:, ::-1]) if mirror else frame.pixels
+            pixels = cv2.flip(frame.pixels, 1) if mirror else frame.pixels
             xyxy, scores = detector.detect(Frame(frame.name, pixels), threshold)
-            if mirror:
-                xyxy[:, [0, 2]] = pixels.shape[1] - xyxy[:, [2, 0]]
-            views.append((xyxy, scores))
+            # A plugin may answer with plain lists.
+            xyxy, scores = np.reshape(xyxy, (-1, 4)), np.reshape(scores, (len(xyxy), len(self.names)))
+            views.append(Candidates(mirrored(xyxy, pixels.shape[1]) if mirror else xyxy, scores))
         return Candidates(*(np.concatenate(column) for column in zip(*views, strict=True)))

@@ -1,10 +1,10 @@
 """Running a pipeline over a labelled split and scoring it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from twostep.base.detections import Detections
 from twostep.base.errors import TwostepError
 from twostep.base.inputs import Input
 from twostep.base.labels import Labels
+from twostep.base.progress import Progress, quietly
 from twostep.detectors.selection import Selection
 from twostep.evaluation.ceiling import PerfectClassifier
 from twostep.evaluation.classes import Alignment, align, as_one_class
@@ -22,8 +23,6 @@ from twostep.pipeline import Pipeline
 from twostep.pipeline.tally import Tally
 
 RANKING = Selection(conf_thres=0.001, iou_thres=0.65, max_det=300, every_class=True)
-
-Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 
 class Photo(NamedTuple):
@@ -61,7 +60,7 @@ def evaluate(
     title: str = "the model",
     ranking: Selection = RANKING,
     single_class: bool = False,
-    progress: Progress = lambda items, _label, _total: items,
+    progress: Progress = quietly,
 ) -> Evaluation:
     """mAP comes from `ranking`'s long list; the other figures from the pipeline's own thresholds."""
     alignment = as_one_class(pipeline) if single_class else align(pipeline, title, dataset.names)

@@ -12,14 +12,15 @@ from typing import Any
 from twostep.base.errors import TwostepError, require_extra
 from twostep.base.files import write_file
 from twostep.base.inputs import Input
+from twostep.base.run_files import RESULTS_FILE, SUMMARY_FILE
 from twostep.jobs.earlier import Earlier
 from twostep.jobs.identity import identity
-from twostep.jobs.run_folder import SUMMARY_FILE, run_folder
+from twostep.jobs.run_folder import run_folder
 from twostep.jobs.worker import Finished, Worker
 from twostep.pipeline import Pipeline
 from twostep.pipeline.sources import is_live, is_video, list_inputs
 from twostep.sinks.image_files import ImageFiles, Saving
-from twostep.sinks.results_file import RESULTS_FILE, Record, ResultsFile
+from twostep.sinks.results_file import Record, ResultsFile
 from twostep.sinks.tables import write_coco, write_table
 from twostep.sinks.window import Window
 

@@ -3,19 +3,15 @@
 import json
 import logging
 import os
-import site
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from twostep.base.errors import TwostepError, blaming
 from twostep.base.inputs import Input, is_video_name
+from twostep.jobs.ray_cluster import LOCAL, connected
 from twostep.jobs.worker import Finished, Worker
-
-LOCAL = "local"
 
 _IMAGES_A_TASK = 32
 _RECORDS_A_BLOCK = 256
@@ -28,7 +24,7 @@ def run_on_ray(
     if not inputs:
         return
     tasks = _tasks(inputs)
-    with _connected(address) as ray:
+    with connected(address) as ray:
         settings = ray.data.DataContext.get_current()
         settings.execution_options.preserve_order = True
         settings.enable_progress_bars = settings.print_on_execution_start = False
@@ -95,40 +91,3 @@ class _Actor:
             lines.append(json.dumps(str(error)))
         if lines:
             yield {"finished": lines}
-
-
-@contextmanager
-def _connected(address: str) -> Iterator[Any]:
-    if address == LOCAL:
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on loopback
-    import ray
-    import ray.data
-
-    with TemporaryDirectory(prefix="twostep-ray-") as scratch:
-        quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-        with blaming(f"Ray at {address}", "cannot connect"):
-            if address == LOCAL:
-                with _no_cloud_lookup(scratch):
-                    ray.init(LOCAL, include_dashboard=False, **quiet)
-            else:
-                ray.init(address, **quiet)
-        try:
-            yield ray
-        finally:
-            ray.shutdown()
-
-
-@contextmanager
-def _no_cloud_lookup(scratch: str) -> Iterator[None]:
-    """Make `scratch` the home folder while Ray starts.
-
-    Even with usage statistics off, a starting Ray asks the cloud providers' metadata addresses who hosts
-    it, unless its home folder holds a cluster file.
-    """
-    home = str(Path.home())
-    Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
-    os.environ.update(PYTHONUSERBASE=site.getuserbase(), HOME=scratch)
-    try:
-        yield
-    finally:
-        os.environ["HOME"] = home

@@ -1,6 +1,7 @@
 """The folder of a run: claimed afresh, or found again to resume."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -10,12 +11,8 @@ from typing import Any
 
 from twostep.base.errors import TwostepError, blaming, listing
 from twostep.base.files import PARTIAL_PREFIX, claim_run_folder, write_file
+from twostep.base.run_files import COCO_FILE, CSV_FILE, RESULTS_FILE, RUN_FILE, SUMMARY_FILE
 from twostep.jobs.identity import differences
-from twostep.pipeline.finding import RUN_FILE
-from twostep.sinks.results_file import RESULTS_FILE
-from twostep.sinks.tables import COCO_FILE, CSV_FILE
-
-SUMMARY_FILE = "summary.json"
 
 
 def find_resumable(project: Path, name: str, identity: Mapping[str, Any]) -> Path | None:
@@ -69,7 +66,6 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
         return
     import fcntl
-    import os
 
     handle = os.open(folder, os.O_RDONLY)
     try:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from twostep.base.errors import TwostepError
 from twostep.base.files import normalised, read_lines
-from twostep.base.images import UNREADABLE_SUFFIXES, find_images, is_image_name
+from twostep.base.images import UNREADABLE_SUFFIXES, find_images, has_suffix, is_image_name
 from twostep.base.inputs import is_video_name, without_secrets
-
-RUN_FILE = "run.json"
+from twostep.base.run_files import RESULTS_FILE, RUN_FILE
 
 
 def find_files(source: Path) -> tuple[Path, list[Path]]:
@@ -26,13 +25,12 @@ def find_files(source: Path) -> tuple[Path, list[Path]]:
 
 def _is_wanted(name: str) -> bool:
     """Photos in a format that cannot be read are wanted too, so that each is reported."""
-    is_unreadable = name.lower().endswith(UNREADABLE_SUFFIXES) and not name.startswith(".")
-    return is_image_name(name) or is_video_name(name) or is_unreadable
+    return is_image_name(name) or is_video_name(name) or has_suffix(name, UNREADABLE_SUFFIXES)
 
 
 def _is_earlier_run(folder: Path) -> bool:
     """Such a folder may lie inside the source, and its pictures are not input."""
-    return all(os.access(folder / name, os.F_OK) for name in (RUN_FILE, "results.jsonl"))
+    return all(os.access(folder / name, os.F_OK) for name in (RUN_FILE, RESULTS_FILE))
 
 
 def _walk(root: Path) -> list[Path]:

@@ -7,8 +7,6 @@ from typing import Any, TypeAlias
 
 from twostep.base.errors import TwostepError
 
-RESULTS_FILE = "results.jsonl"
-
 Record: TypeAlias = dict[str, Any]
 
 

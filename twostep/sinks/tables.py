@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from twostep.base.files import replacing, write_csv
+from twostep.base.run_files import COCO_FILE, CSV_FILE
 from twostep.sinks.results_file import read_records
-
-COCO_FILE = "results.coco.json"
-CSV_FILE = "results.csv"
 
 _IMAGE_COLUMNS = ("image", "frame", "width", "height")
 _BOX_COLUMNS = ("class_id", "class_name", "confidence", "detector_class", "detector_confidence", "track_id")

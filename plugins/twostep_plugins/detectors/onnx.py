@@ -7,7 +7,6 @@ from twostep.detectors.yolo import YoloDetector
 from twostep.engines.openvino import OpenVinoEngine, is_quantised, metadata_of, read_model
 from twostep.engines.runtime import Runtime
 from twostep.networks.cards import DetectorCard, read_card
-from twostep_plugins.detectors.onnx_exports import load_export
 
 
 def load(model: Path, runtime: Runtime, img_size: int | None = None) -> YoloDetector:
@@ -20,4 +19,6 @@ def load(model: Path, runtime: Runtime, img_size: int | None = None) -> YoloDete
         raise TwostepError(f"{model}: is not quantised, so it cannot run in int8; see twostep export --help")
     if card := read_card(DetectorCard, metadata_of(graph), model):
         return YoloDetector(OpenVinoEngine(graph, runtime), card, img_size)
+    from twostep_plugins.detectors.onnx_exports import load_export
+
     return load_export(model, graph, runtime, img_size)

@@ -10,7 +10,8 @@ examples:
 import argparse
 
 import twostep_datasets
-from twostep.cli.data.common import SOME_FAILED, add_data
+from twostep.cli import SOME_FAILED
+from twostep.cli.data.common import add_data
 from twostep.cli.terminal import counted, say, with_progress
 
 SHOWN = 10

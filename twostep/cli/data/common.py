@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from twostep.cli import SOME_FAILED
 from twostep.cli.terminal import counted, say, show_table, warn
-
-SOME_FAILED = 1
 
 
 class _CommaSeparated(argparse.Action):

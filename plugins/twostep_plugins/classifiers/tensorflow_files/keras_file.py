@@ -43,9 +43,8 @@ def read(path: Path) -> tuple[Callable[..., Any], tf.TensorSpec]:
     if len(model.inputs) != 1:
         raise TwostepError(f"{path}: takes {len(model.inputs)} inputs, not one batch of images")
     spec = tf.TensorSpec(model.inputs[0].shape, model.inputs[0].dtype)
-    return tf.function(lambda batch: model(batch, training=False), autograph=False).get_concrete_function(
-        spec
-    ), spec
+    predict = tf.function(lambda batch: model(batch, training=False), autograph=False)
+    return predict.get_concrete_function(spec), spec
 
 
 def _read_config(path: Path) -> tuple[str, dict[str, Any]]:
@@ -64,9 +63,8 @@ def _read_config(path: Path) -> tuple[str, dict[str, Any]]:
         if "model_config" not in file.attrs:
             raise TwostepError(f"{path}: holds weights but no layers; save the whole model with model.save()")
         version = file.attrs.get("keras_version", "2.0")
-        return version.decode() if isinstance(version, bytes) else version, json.loads(
-            file.attrs["model_config"]
-        )
+        config = json.loads(file.attrs["model_config"])
+    return version.decode() if isinstance(version, bytes) else version, config
 
 
 def _parts(config: Any) -> Iterator[dict[str, Any]]:
