@@ -47,6 +47,8 @@ def two_nodes(monkeypatch):
     port = free_port()
     with TemporaryDirectory() as home:  # short, as Ray puts sockets in it
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # or Ray looks for a cloud provider
+        Path(home, "ray").mkdir()  # Cluster writes its address here, and does not make the folder
+        monkeypatch.setenv("RAY_TMPDIR", home)
         monkeypatch.setenv("HOME", home)
         monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         script = (
