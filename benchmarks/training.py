@@ -1,15 +1,16 @@
-"""Measure the trainers: images a second, and three methods on one dataset at equal CPU time.
+"""Measure the trainers: images a second, and three methods on one dataset at equal time.
 
   python benchmarks/training.py speed DATA
   python benchmarks/training.py compare DATA --out runs/compare --minutes 20
 
-`compare` trains whichever of these are missing, on one thread, and scores them on the test split:
+`compare` trains whichever of these are missing, and scores them on the test split:
   ours  `twostep fit`
   flat  one detector on the original classes, from the same start, for the whole time
   fork  our merged detector; a classifier per group on labelled boxes, for as long in all as ours had;
         each box under its best class, with the detector's score
 
-Budgets run on this process's CPU time, so that other work on the machine favours no method.
+On the CPU, training has one thread and budgets run on this process's CPU time, so that other work on the
+machine favours no method. With --device cuda they run on the clock.
 """
 
 import argparse
@@ -18,7 +19,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import process_time
+from time import monotonic, process_time
 
 import torch
 
@@ -26,6 +27,7 @@ import twostep_datasets
 from twostep import Pipeline
 from twostep.base.dataset import Dataset
 from twostep.base.yamlfile import read_yaml, write_yaml
+from twostep.cli.training_options import chosen
 from twostep.evaluation.run import evaluate
 from twostep.fit import budget, steps
 from twostep.fit.settings import FitRecipe
@@ -66,7 +68,7 @@ def trainer_rate(start: str, dataset: Dataset) -> float:
     """Loading, augmentation, loss and averaging are counted. An image counts by its area."""
     times, pixels = [], []
 
-    def timed(batches, _label, _total):  # type: ignore[no-untyped-def]
+    def timed(batches, _label, _total):
         for batch in batches:
             yield batch
             times.append(process_time())
@@ -80,20 +82,18 @@ def trainer_rate(start: str, dataset: Dataset) -> float:
     return sum(pixels[1:]) / SPEED_SIZE**2 / (times[-1] - times[0])
 
 
-def ours(dataset: Dataset, out: Path, recipe: FitRecipe, minutes: float) -> Pipeline:
+def ours(dataset: Dataset, out: Path, recipe: FitRecipe, resources: Resources) -> dict:
     if not (out / "ours/report.html").is_file():
-        steps.fit(dataset, out / "ours", recipe, Resources(minutes=minutes, threads=1), PRINTED)
-    return Pipeline.load(out / "ours", threads=1)
+        steps.fit(dataset, out / "ours", recipe, resources, PRINTED)
+    return {"weights": out / "ours"}
 
 
-def flat(dataset: Dataset, out: Path, recipe: FitRecipe, minutes: float) -> Pipeline:
-    train_detector(
-        dataset, out / "flat", recipe.for_detector(), Resources(minutes=minutes, threads=1), PRINTED
-    )
-    return Pipeline.load(out / "flat", threads=1)
+def flat(dataset: Dataset, out: Path, recipe: FitRecipe, resources: Resources) -> dict:
+    train_detector(dataset, out / "flat", recipe.for_detector(), resources, PRINTED)
+    return {"weights": out / "flat"}
 
 
-def fork(dataset: Dataset, out: Path, recipe: FitRecipe, _minutes: float) -> Pipeline:
+def fork(dataset: Dataset, out: Path, recipe: FitRecipe, resources: Resources) -> dict:
     folder, work = out / "fork", out / "ours/work"
     if not (folder / "crops/crops.yml").is_file():
         size = CropFolder.load(work / "crops").settings.input_size
@@ -104,12 +104,12 @@ def fork(dataset: Dataset, out: Path, recipe: FitRecipe, _minutes: float) -> Pip
     for members in classes["groups"].values():
         key = dataset.names.index(members[0])
         own = recipe.for_classifier().model_copy(update={"classes": tuple(map(str, members))})
-        share = Resources(minutes=minutes * len(members) / grouped, threads=1)
+        share = resources.model_copy(update={"minutes": minutes * len(members) / grouped})
         train_classifier(crops, folder / str(key), own, share, PRINTED)
         entries[key] = {"model": f"{key}/{CLASSIFIER_FILE}", "plugin": "efficientnet"}
     shutil.copy(out / "ours/classes.yml", folder)
     write_yaml(folder / "models.yml", entries)
-    return Pipeline.load(out / "ours", folder, score="detector", threads=1)
+    return {"weights": out / "ours", "second_stage": folder, "score": "detector"}
 
 
 METHODS = {"ours": ours, "flat": flat, "fork": fork}
@@ -124,6 +124,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/compare"))
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--detector")
     parser.add_argument("--groups")
     parser.add_argument("--crop-size", type=int)
     args = parser.parse_args()
@@ -131,17 +134,16 @@ def main() -> None:
     if args.task == "speed":
         speed(dataset)
         return
+    clock = process_time if args.device == "cpu" else monotonic
     for module in (loop, budget, steps):
-        module.monotonic = process_time  # type: ignore[attr-defined]
-    recipe = FitRecipe(groups=args.groups, crop_size=args.crop_size)
+        module.monotonic = clock
+    recipe, resources = chosen(FitRecipe, args), chosen(Resources, args)
     for name in args.methods:
-        start = process_time()
-        pipeline = METHODS[name](dataset, args.out, recipe, args.minutes)
-        spent, scores = (process_time() - start) / 60, evaluate(pipeline, dataset, "test").scores
-        print(
-            f"{name}: mAP50 {scores.map50:.1%}, mAP50-95 {scores.map50_95:.1%} ({spent:.1f} CPU minutes)",
-            flush=True,
-        )
+        start = clock()
+        model = METHODS[name](dataset, args.out, recipe, resources)
+        spent, pipeline = clock() - start, Pipeline.load(**model, device=args.device, threads=args.threads)
+        scores = evaluate(pipeline, dataset, "test").scores
+        print(f"{name}: mAP50 {scores.map50:.1%}, mAP50-95 {scores.map50_95:.1%} ({spent / 60:.1f} minutes)")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from twostep.networks.folding import without_norm
 from twostep.networks.graph import Graph, Network, Node, Weights
 
 _ACTIVATIONS: dict[str, Callable[[Node], nn.Module]] = {
@@ -33,14 +34,10 @@ class TorchNetwork(nn.Module):
 
     @classmethod
     def from_network(cls, network: Network) -> Self:
-        """For inference: batch norm is folded into the convolutions."""
-        nodes, state = network.graph.nodes, {}
-        for index in (index for index, node in enumerate(nodes) if node.op == "conv"):
-            kernel, bias = map(torch.tensor, network.folded_conv(index))
-            state |= {f"{index}.conv.weight": kernel, f"{index}.conv.bias": bias}
-        folded = tuple(node.model_copy(update={"norm": False}) for node in nodes)
-        module = cls(network.graph.model_copy(update={"nodes": folded}))
-        module.layers.load_state_dict(state)
+        """For inference."""
+        network = without_norm(network)
+        module = cls(network.graph)
+        module.layers.load_state_dict({name: torch.tensor(array) for name, array in network.weights.items()})
         return module
 
     def weights(self) -> Weights:

@@ -21,6 +21,7 @@ from twostep.training.detector.examples import Example
 from twostep.training.detector.scoring import score_detector
 from twostep.training.export.checks import Exported, probe_images, require_accuracy, require_same
 from twostep.training.export.quantising import CALIBRATION_IMAGES, quantised
+from twostep.training.export.rounding import with_rounded_kernels
 from twostep.training.sampling import at_most
 
 _TOLERANCE = 5e-3
@@ -46,12 +47,12 @@ def export_int8_detector(
     network: Network, out: Path, training: Sequence[Example], validation: Sequence[Example], max_drop: float
 ) -> Exported:
     """Calibrate on `training`, and raise `AccuracyLost` unless mAP on `validation` holds."""
-    model = to_onnx(network)
     with replacing(out) as partial:
-        source = _written(model, network, partial)
+        source = _written(to_onnx(network), network, partial)
         before = score_detector(source, validation)
         images = [source.prepare(read_image(one.image))[0] for one in at_most(CALIBRATION_IMAGES, training)]
-        after = score_detector(_written(quantised(model, images), network, partial), validation)
+        model = quantised(to_onnx(with_rounded_kernels(network, images)), images, is_rounded=True)
+        after = score_detector(_written(model, network, partial), validation)
         return require_accuracy(before, after, max_drop, out)
 
 
