@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert
 
-from twostep.base.boxes import Floats
 from twostep.base.detections import Detections
 from twostep.base.images import Pixels
 from twostep.base.letterbox import Placement, Size
@@ -106,7 +105,7 @@ class BatchedYolo:
         each = (table[table[:, 6] == number][: selection.max_det] for number in range(count))
         return [Detections.from_detector(rows[:, :4], rows[:, 4], rows[:, 5], view.names) for rows in each]
 
-    def _tensor(self, values: Sequence[object] | Floats, dtype: torch.dtype = torch.float32) -> Tensor:
+    def _tensor(self, values: Sequence[object] | np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.tensor(values, dtype=dtype, device=self._engine.device)
 
 

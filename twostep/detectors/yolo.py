@@ -13,9 +13,8 @@ from twostep.base.letterbox import Placement
 from twostep.base.transforms import gradient_magnitude
 from twostep.detectors import Candidates, Frame
 from twostep.detectors.decode import decode_grids
-from twostep.engines.cache import cached_onnx
 from twostep.engines.runtime import Engine, Runtime
-from twostep.networks.cards import DetectorCard, read_card
+from twostep.networks.cards import DetectorCard
 
 if TYPE_CHECKING:
     from twostep.detectors.batched import BatchedYolo
@@ -113,15 +112,11 @@ def load_network(
             TorchEngine(TorchNetwork.from_network(network), runtime), network.card, img_size, files=files
         )
 
-    from twostep.engines.openvino import OpenVinoEngine, metadata_of, read_model
+    from twostep.engines.openvino import load_converted
 
-    def convert(path: Path) -> None:
+    def convert() -> bytes:
         from twostep.networks.onnx_writer import to_onnx
 
-        path.write_bytes(to_onnx(read()).SerializeToString())
+        return to_onnx(read()).SerializeToString()
 
-    converted = cached_onnx(files, convert)
-    model = read_model(converted)
-    if (card := read_card(DetectorCard, metadata_of(model), converted)) is None:
-        raise TwostepError(f"{converted}: this cached model is damaged; delete it")
-    return YoloDetector(OpenVinoEngine(model, runtime), card, img_size, files=files)
+    return YoloDetector(*load_converted(files, convert, DetectorCard, runtime), img_size, files=files)

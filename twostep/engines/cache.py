@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
-from twostep.base.files import content_digest, replacing
+from twostep.base.files import content_digest, write_file
 
 # Raise this when a conversion's output changes, so that older entries are not used.
 _REVISION = 1
@@ -29,12 +29,11 @@ def _temporary_folder() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="twostep-")
 
 
-def cached_onnx(sources: Iterable[Path | str], write: Callable[[Path], object]) -> Path:
-    """The ONNX file made from these files' contents and these settings; `write` makes it the first time."""
+def cached_onnx(sources: Iterable[Path | str], convert: Callable[[], bytes]) -> Path:
+    """The ONNX file made from these files' contents and these settings; `convert` makes it the first time."""
     parts = [content_digest(source) if isinstance(source, Path) else source for source in sources]
     digest = hashlib.sha256(repr([_REVISION, *parts]).encode())
     path = cache_folder() / f"{digest.hexdigest()[:32]}.onnx"
     if not path.is_file():
-        with replacing(path) as partial:
-            write(partial)
+        write_file(path, convert())
     return path

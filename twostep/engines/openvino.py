@@ -1,16 +1,18 @@
 """Running ONNX models on the CPU with OpenVINO."""
 
 import threading
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from twostep.base.errors import blaming
-from twostep.engines.cache import cache_folder
+from twostep.base.errors import TwostepError, blaming
+from twostep.engines.cache import cache_folder, cached_onnx
 from twostep.engines.openvino_import import ov
 from twostep.engines.runtime import Runtime
+from twostep.networks.cards import CardT, read_card
 
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
 
@@ -86,3 +88,14 @@ class OpenVinoEngine:
         if self._runtime.threads:
             settings["INFERENCE_NUM_THREADS"] = self._runtime.threads
         return _core().compile_model(self._model, "CPU", settings)
+
+
+def load_converted(
+    sources: Iterable[Path | str], convert: Callable[[], bytes], card_type: type[CardT], runtime: Runtime
+) -> tuple[OpenVinoEngine, CardT]:
+    """Run the ONNX model that `convert` makes from `sources`; it is called only the first time."""
+    path = cached_onnx(sources, convert)
+    model = read_model(path)
+    if (card := read_card(card_type, metadata_of(model), path)) is None:
+        raise TwostepError(f"{path}: this cached model is damaged; delete it")
+    return OpenVinoEngine(model, runtime), card

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twostep.base.boxes import Floats
-from twostep.base.errors import TwostepError, require_extra
+from twostep.base.errors import require_extra
 from twostep.base.images import Pixels
-from twostep.engines.cache import cached_onnx
 from twostep.engines.runtime import Engine, Runtime
-from twostep.networks.cards import ClassifierCard, read_card
+from twostep.networks.cards import ClassifierCard
 
 if TYPE_CHECKING:
     from twostep.networks.classifier import ClassifierNetwork
@@ -42,22 +41,18 @@ def load(
         network = _read(model, given)
         return CardedClassifier(TorchEngine(network, runtime), network.card)
 
-    from twostep.engines.openvino import OpenVinoEngine, metadata_of, read_model
+    from twostep.engines.openvino import load_converted
 
-    def convert(path: Path) -> None:
+    def convert() -> bytes:
         network = _read(model, given)
         from twostep.networks.classifier_onnx import classifier_to_onnx
 
-        path.write_bytes(classifier_to_onnx(network).SerializeToString())
+        return classifier_to_onnx(network).SerializeToString()
 
     sources = [model, repr(given)]
     if isinstance(model, Path):  # its name and a config.json beside it may tell the architecture
         sources += [model.name, *model.parent.glob("config.json")]
-    converted = cached_onnx(sources, convert)
-    graph = read_model(converted)
-    if (card := read_card(ClassifierCard, metadata_of(graph), converted)) is None:
-        raise TwostepError(f"{converted}: this cached model is damaged; delete it")
-    return CardedClassifier(OpenVinoEngine(graph, runtime), card)
+    return CardedClassifier(*load_converted(sources, convert, ClassifierCard, runtime))
 
 
 def _read(model: Path | str, given: dict[str, Any]) -> "ClassifierNetwork":
