@@ -35,6 +35,13 @@ def files_under(folder):
     return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
 
 
+def test_flawed_exif_is_passed_over_in_silence():
+    Image.fromarray(TAXI).save("a.jpg", exif=b"Exif\0\0MM\0*\0\0\0\x08\0\x09\x01")
+    process = spawn("detect", *FLAGS, "--source", "a.jpg")
+    assert not process.communicate(timeout=60)[1]
+    assert process.returncode == 0
+
+
 def test_every_output_of_one_image():
     save("a.png", TAXI)
     printed = succeed("detect", *FLAGS, "--source", "a.png", "--save-txt", "--save-conf", "--save-crops")

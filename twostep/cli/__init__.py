@@ -5,6 +5,7 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv, importing = (sys.argv[1:], _sparing_the_collector()) if argv is None else (argv, nullcontext())
     # OpenBLAS would start a spinning thread a core at import, for matrices too small to need them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.filterwarnings("ignore", category=UserWarning, module="PIL")  # flawed EXIF, in an unnamed file
     if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal cannot show is no reason to fail
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
