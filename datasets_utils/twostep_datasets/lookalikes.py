@@ -25,6 +25,9 @@ def _thumbnail(path: Path) -> Pixels | ImageError:
         grey = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2GRAY)
     except ImageError as error:
         return ImageError(str(error))  # without the traceback, which holds the decoder's memory
+    # Halving has a far quicker path in OpenCV than any other factor. Cells stay eight pixels wide or more.
+    while min(grey.shape) >= 16 * _SIDE and not any(side % 2 for side in grey.shape):
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
 
 

@@ -92,6 +92,13 @@ def test_a_jpeg_with_stray_bytes_is_read_and_a_cut_one_refused_both_in_silence(c
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("suffix", [".JPG", ".png", ".webp", ".avif", ".tif", ".bmp"])
+def test_a_part_of_a_picture_is_stored_in_its_colours(suffix):
+    part = COLOUR[5:30, 7:50]
+    Path("a" + suffix).write_bytes(encode_image(part, suffix))
+    assert np.abs(np.asarray(Image.open("a" + suffix)).astype(int) - part).mean() < 3
+
+
 def test_a_side_too_long_for_jpeg_is_an_image_error():
     with pytest.raises(ImageError, match=r"cannot store 70000×1 pixels as \.jpg"):
         encode_image(np.zeros((1, 70_000, 3), np.uint8), ".jpg")

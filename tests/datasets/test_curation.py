@@ -145,6 +145,20 @@ def test_dedupe_keeps_the_class_named_first(options, kept):
     assert Path("out/labels/train/a.txt").read_text() == "".join(rows[place] for place in kept)
 
 
+def test_dedupe_never_compares_the_boxes_of_two_images():
+    apart = "0 0.1 0.1 0.1 0.1\n"
+    make_dataset({f"train/{n}.png": f"0 {BOX}\n" * (1 + n % 3) + apart for n in range(60)}, size=(8, 8))
+    succeed("data", "dedupe", "data", "--out", "out")
+    assert list(files_in("out/labels").values()) == [f"0 {BOX}\n{apart}".encode()] * 60
+
+
+def test_a_smaller_copy_of_a_large_photo_is_the_same_photo():
+    make_dataset({"train/a.jpg": f"0 {BOX}", "val/a.jpg": f"0 {BOX}"}, names=["Car"], size=(2000, 1500))
+    assert not twostep_datasets.check("data")
+    resave("data/images/train/a.jpg", "data/images/val/a.jpg")
+    assert [finding.kind for finding in twostep_datasets.check("data")] == ["in two splits"]
+
+
 @pytest.mark.parametrize(
     ("options", "cars"), [("", 6), ("--classes Car --boxes 1", 2), ("--classes Van", 22)]
 )

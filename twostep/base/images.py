@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from twostep.base.errors import ImageError, blaming
 from twostep.base.files import write_file
-from twostep.base.jpeg import TRANSPOSED_ORIENTATIONS, decode_jpeg, encode_jpeg
+from twostep.base.jpeg import QUALITY, TRANSPOSED_ORIENTATIONS, decode_jpeg, encode_jpeg
 
 Pixels: TypeAlias = NDArray[np.uint8]
 ImageLike: TypeAlias = str | os.PathLike[str] | np.ndarray | Image.Image
@@ -147,7 +147,9 @@ def encode_image(pixels: Pixels, suffix: str) -> bytes:
     with suppress(ValueError):  # a side is longer than the format allows
         if suffix.lower() in JPEG_SUFFIXES:
             return encode_jpeg(pixels)
-        done, data = cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
+        # OpenCV's own choice for WebP is lossless, which takes six times as long.
+        settings = [cv2.IMWRITE_WEBP_QUALITY, QUALITY] if suffix.lower() == ".webp" else []
+        done, data = cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), settings)
         if done:
             return data.tobytes()
     raise ImageError(f"cannot store {pixels.shape[1]}×{pixels.shape[0]} pixels as {suffix}")
