@@ -19,6 +19,7 @@ import cv2
 import psutil
 
 from twostep.base.images import find_images, read_image
+from twostep.base.run_files import RESULTS_FILE
 
 
 def start(flags: list[str], source: Path, run: Path) -> subprocess.Popen:
@@ -28,7 +29,7 @@ def start(flags: list[str], source: Path, run: Path) -> subprocess.Popen:
 
 
 def lines(run: Path) -> list[bytes]:
-    return (run / "results.jsonl").read_bytes().splitlines() if (run / "results.jsonl").exists() else []
+    return (run / RESULTS_FILE).read_bytes().splitlines() if (run / RESULTS_FILE).exists() else []
 
 
 def memory_by_tenth(process: subprocess.Popen) -> list[int]:
