@@ -9,8 +9,8 @@ Each cell is wall seconds / CPU seconds / peak megabytes, for the bundled model 
   many     --files photos, detected at 96 px so that the network does not hide the cost of a file
 
 The plugins, and the judge of suggest-groups, get the labelled boxes as saved detections.
-onnx and efficientnet run the bundled classifier; tflite and keras run a half-width MobileNet with random weights.
-The files go to the temporary folder, which TMPDIR chooses.
+onnx and efficientnet run the bundled classifier; tflite and keras run a half-width MobileNet
+with random weights. The files go to the temporary folder, which TMPDIR chooses.
 """
 
 import argparse
