@@ -1,11 +1,12 @@
 """What a user may choose about a training run. Nothing here imports torch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from twostep.base.progress import Progress, quietly
 from twostep.base.yamlfile import Schema
 
 DESCRIPTIONS = Path(__file__).parents[1] / "networks" / "descriptions"
@@ -65,7 +66,7 @@ class Display(NamedTuple):
     """Where a run's lines of text go, and what wraps its long loops (given a label and a length)."""
 
     say: Callable[[str], None] = lambda text: None
-    progress: Callable[[Iterable[Any], str, int], Iterable[Any]] = lambda items, label, total: items
+    progress: Progress = quietly
 
 
 SILENT = Display()
