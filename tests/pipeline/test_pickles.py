@@ -14,6 +14,7 @@ import torch
 
 from support import refusal
 from twostep import TwostepError
+from twostep.networks.checkpoint import read_checkpoint
 from twostep.networks.pickles import read_torch_file
 
 
@@ -73,6 +74,13 @@ def test_other_files_are_refused_by_name(content):
     Path("model.pt").write_bytes(content)
     Path("a.png").touch()
     assert "model.pt: " in refusal("detect", "--weights", "model.pt", "--source", "a.png")
+
+
+@pytest.mark.parametrize("model", [SimpleNamespace(_modules=SimpleNamespace()), torch.ones(2)])
+def test_a_model_of_another_shape_is_refused_by_name(model):
+    torch.save({"ema": model}, "model.pt")
+    with pytest.raises(TwostepError, match=r"^model\.pt: "):
+        read_checkpoint(Path("model.pt"))
 
 
 def doubled(wrap):

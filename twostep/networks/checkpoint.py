@@ -19,10 +19,10 @@ _Shape: TypeAlias = tuple[int, ...]
 
 def read_checkpoint(path: Path) -> Network:
     content = read_torch_file(path)
-    model = (content.get("ema") or content.get("model")) if isinstance(content, dict) else content
-    if not isinstance(model, Inert) or not isinstance(model.get("yaml"), dict):
-        raise TwostepError(f"{path}: not a YOLO checkpoint: it holds no model with a layer list")
     with blaming(path, "cannot use this checkpoint"), refusing(path):
+        model = (content.get("ema") or content.get("model")) if isinstance(content, dict) else content
+        if not isinstance(model, Inert) or not isinstance(model.get("yaml"), dict):
+            raise TwostepError(f"{path}: not a YOLO checkpoint: it holds no model with a layer list")
         head = list(model.at("model._modules").values())[-1]
         if head.get("anchors") is None or head.get("na") is None:
             raise TwostepError(
