@@ -54,6 +54,20 @@ def test_a_rerun_repeats_no_training_and_other_settings_are_refused(fitted, fit_
     assert "seed is 0, not 1" in refusal(*fit_command, "--seed", 1)
 
 
+@pytest.mark.parametrize("command", ["fit", "train-detector"])
+def test_a_run_is_not_resumed_on_edited_labels(shapes, command, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("twostep.training.detector.train.run_training", interrupt)
+    shutil.copytree(shapes, "data")
+    start = ["--groups", "all", "--detector"] if command == "fit" else ["--weights"]
+    line = [command, "data", "--out", "out", *start, "yolo-minimal"]
+    assert twostep(*line).status == twostep(*line).status == 130
+    Path("data/labels/train/0.txt").write_text("2 0.5 0.5 0.2 0.2")
+    assert "label checksum" in refusal(*line)
+
+
 def test_an_interrupted_run_goes_on_and_adds_a_stage_to_a_flat_detector(shapes, fitted, monkeypatch):
     succeed("train-detector", shapes, "--out", "flat", "--weights", "yolo-minimal", "--epochs", 3)
     flat = Path("flat/detector.safetensors")

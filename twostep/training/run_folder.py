@@ -19,8 +19,8 @@ def claim_or_resume(out: Path, settings: dict[str, Any], *inputs: Path, record: 
     with blaming(out / record, "cannot read it"):
         earlier = dict(json.loads(read_text(out / record)))
     for key, value in json.loads(text).items():
-        if earlier.get(key) != value:
+        if earlier.get(key, value) != value:
             raise TwostepError(
-                f"{out}: holds a run whose {key} is {earlier.get(key)}, not {value}; "
+                f"{out}: holds a run whose {key} is {earlier[key]}, not {value}; "
                 "repeat its command to resume it, or choose a new folder"
             )

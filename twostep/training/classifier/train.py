@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -44,7 +45,12 @@ def train_classifier(
     size = (side, side) if side else folder.settings.input_size or (_USUAL_SIDE, _USUAL_SIDE)
     torch.manual_seed(recipe.seed)
     network = hardware.place(starting_network(recipe, labels, size, folder.settings.crop))
-    settings = {"dataset": folder.root.absolute(), "labels": labels, **recipe.model_dump()}
+    settings = {
+        "dataset": folder.root.absolute(),
+        "labels": labels,
+        "crops a class": np.bincount([crop.label for crop in training]).tolist(),
+        **recipe.model_dump(),
+    }
     hardware.team.led(lambda: claim_or_resume(out, settings, folder.root))
 
     batch_size = recipe.batch_size or (_GPU_BATCH * hardware.team.size if hardware.is_gpu else _CPU_BATCH)

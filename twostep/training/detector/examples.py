@@ -1,5 +1,6 @@
 """A split's images and objects, with only the labels held in memory."""
 
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,12 @@ def read_examples(dataset: Dataset, split: str, names: Sequence[str] | None = No
         raise TwostepError(f"{dataset.root}: training needs images, and the {split} split has only labels")
     sizes = ordered_map(read_image_size, paths)
     return [Example(path, size, labels) for path, size, (_, labels) in zip(paths, sizes, pairs, strict=True)]
+
+
+def labels_checksum(dataset: Dataset) -> int:
+    """It changes when a label that training reads does, so that earlier work is not taken for current."""
+    every = (labels for split in ("train", "val") for _, labels in dataset.labelled(split))
+    return zlib.crc32(b"\n".join(labels.class_id.tobytes() + labels.xyxy.tobytes() for labels in every))
 
 
 def object_sizes(examples: list[Example], letterboxed: bool = True) -> Floats:

@@ -19,7 +19,13 @@ from twostep.training.curves import Epoch
 from twostep.training.detector.anchors import anchors_suit, fit_anchors
 from twostep.training.detector.assignment import Targets
 from twostep.training.detector.data import MOSAIC_ZOOM, WHOLE_ZOOM, Batch, Batches
-from twostep.training.detector.examples import Example, object_sizes, read_examples, suitable_size
+from twostep.training.detector.examples import (
+    Example,
+    labels_checksum,
+    object_sizes,
+    read_examples,
+    suitable_size,
+)
 from twostep.training.detector.loss import detection_losses
 from twostep.training.detector.model import Start, build_module, locate_start, read_start
 from twostep.training.detector.scoring import score_detector
@@ -51,9 +57,11 @@ def train_detector(
     start = read_start(source, dataset.names)
     if recipe.freeze_backbone and not start.backbone:
         raise TwostepError(f"{recipe.weights}: has no trained backbone to freeze")
-    settings = {"dataset": dataset.root, "names": dataset.names, **recipe.model_dump()}
+    settings = {"dataset": dataset.root, "names": dataset.names, "label checksum": labels_checksum(dataset)}
     hardware.team.led(
-        lambda: claim_or_resume(out, settings, *dataset.sources["train"], *dataset.sources["val"])
+        lambda: claim_or_resume(
+            out, settings | recipe.model_dump(), *dataset.sources["train"], *dataset.sources["val"]
+        )
     )
 
     card = _card(start, dataset, training, recipe)
