@@ -29,6 +29,7 @@ def check(data: Data, *, iou_thres: float = 0.9, progress: Progress = quietly) -
     require(0 < iou_thres <= 1, f"the IoU threshold must be above 0 and at most 1, not {iou_thres:g}")
     dataset = Dataset.load(data)
     findings = [Finding("missing split", problem) for problem in dataset.missing.values()]
+    findings += [Finding("empty split", problem, harmless=True) for problem in dataset.unfilled.values()]
     entries: list[Entry] = []
     for split in dataset.splits:
         try:

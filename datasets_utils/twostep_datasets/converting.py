@@ -9,11 +9,12 @@ from unicodedata import normalize
 
 from twostep.base.dataset import SPLITS, Dataset, checked_names
 from twostep.base.errors import CONTROL_CHARACTERS, ImageError, TwostepError, suggestion
+from twostep.base.progress import Progress, quietly
 from twostep_datasets.formats import READERS, WRITERS, recognise
 from twostep_datasets.formats.photos import Photo, measure, unused
 from twostep_datasets.formats.records import Annotations, Record
 from twostep_datasets.formats.source import Source
-from twostep_datasets.inputs import Location, Progress, class_id, quietly, require
+from twostep_datasets.inputs import Location, class_id, require
 from twostep_datasets.output import building
 
 

@@ -12,6 +12,7 @@ from twostep.base.errors import TwostepError, listing
 from twostep.base.files import read_lines, read_text
 from twostep.base.images import MAX_PIXELS
 from twostep.base.labels import read_rows
+from twostep.base.run_files import RESULTS_FILE
 from twostep.base.yamlfile import validated
 
 MAX_CLASSES = 100_000
@@ -62,8 +63,8 @@ class _CocoResult(BaseModel):
 
 
 def read_saved(path: Path) -> Saved:
-    if (path / "results.jsonl").is_file():
-        path /= "results.jsonl"
+    if (path / RESULTS_FILE).is_file():
+        path /= RESULTS_FILE
     if path.is_dir():
         return _read_text_files(path)
     return _read_coco(path) if path.suffix.lower() == ".json" else _read_results(path)
