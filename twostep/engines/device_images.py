@@ -24,7 +24,7 @@ class DeviceImages:
         self._sizes = np.array([image.shape[1::-1] for image in images])
         areas = self._sizes.prod(axis=1)
         self._starts = areas.cumsum() - areas
-        self._pixels = torch.cat([torch.tensor(image, device=device).view(-1, 3) for image in images])
+        self._pixels = torch.cat([torch.tensor(image.reshape(-1, 3), device=device) for image in images])
 
     def placed(self, image: Indices, placements: Sequence[Placement]) -> Tensor:
         """What `Placement.draw` gives for these images, which share a canvas size."""
