@@ -29,7 +29,7 @@ def test_orientation_is_applied_once_in_every_format(suffix):
     exif[0x0112] = 6
     Image.fromarray(np.rot90(COLOUR)).save(path := Path("turned" + suffix), exif=exif)
     assert read_image_size(path) == (60, 40)
-    for pixels in (read_image(path), as_pixels(Image.open(path))):
+    for pixels in (read_image(path), as_pixels(path.read_bytes()), as_pixels(Image.open(path))):
         assert np.abs(pixels.astype(int) - COLOUR).mean() < 3
 
 
@@ -148,3 +148,5 @@ def test_too_many_pixels_are_refused_from_the_header(side):
     Path("huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
     with pytest.raises(ImageError, match=r"huge.png: .*limit of 500,000,000 pixels"):
         read_image(Path("huge.png"))
+    with pytest.raises(ImageError, match=r"the bytes: .*limit of 89,000,000 pixels"):
+        as_pixels(Path("huge.png").read_bytes())

@@ -80,6 +80,7 @@ def test_classes_file(classes, words):
     ("flags", "words"),
     [
         (["--source", "nowhere"], "nowhere: no such file"),
+        (["--source", ""], "the source is empty"),
         (["--source", "*.jpg"], "no images or videos found"),
         (["--weights", "gone.pt"], "gone.pt: no such file"),
         (["--weights", "classes.yml"], "classes.yml: no detector plugin"),

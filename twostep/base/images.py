@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,21 +18,19 @@ from twostep.base.files import write_file
 from twostep.base.jpeg import QUALITY, TRANSPOSED_ORIENTATIONS, decode_jpeg, encode_jpeg
 
 Pixels: TypeAlias = NDArray[np.uint8]
-ImageLike: TypeAlias = str | os.PathLike[str] | np.ndarray | Image.Image
+Encoded: TypeAlias = bytes | bytearray | memoryview
+"""An image file's content."""
+ImageLike: TypeAlias = str | os.PathLike[str] | Encoded | np.ndarray | Image.Image
 
 JPEG_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".jpe", ".mpo")
 IMAGE_SUFFIXES = frozenset({*JPEG_SUFFIXES, ".avif", ".bmp", ".gif", ".png", ".tif", ".tiff", ".webp"})
 UNREADABLE_SUFFIXES = (".heic", ".heif")
 MAX_PIXELS = 500_000_000
+MAX_ENCODED_PIXELS = 89_000_000  # bytes often come from strangers, so they keep within Pillow's own limit
 MAX_IMAGE_BYTES = 4_000_000_000
 
 # Naming the formats keeps Pillow from handing a disguised file to an outside program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
-
-# Pillow's own limit would refuse real aerial tiles.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 
 
 def has_suffix(name: str, suffixes: Container[str]) -> bool:
@@ -63,33 +62,44 @@ def find_images(
     return list(walk(folder, frozenset()))
 
 
+def _allow_huge_files() -> None:
+    """Pillow's own limit would refuse real aerial tiles. It is global, so it is raised only to open a file."""
+    if Image.MAX_IMAGE_PIXELS is not None and Image.MAX_IMAGE_PIXELS < MAX_PIXELS:
+        Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+        warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = f"larger than the limit of {MAX_PIXELS:,} pixels"
+def _opened(file: Path | bytes) -> Iterator[Image.Image]:
+    if isinstance(file, Path):
+        _allow_huge_files()
+    name, limit = (str(file), MAX_PIXELS) if isinstance(file, Path) else ("the bytes", MAX_ENCODED_PIXELS)
+    too_large = f"larger than the limit of {limit:,} pixels"
     try:
-        if path.stat().st_size > MAX_IMAGE_BYTES:
+        if (size := file.stat().st_size if isinstance(file, Path) else len(file)) > MAX_IMAGE_BYTES:
             raise ValueError(f"larger than the limit of {MAX_IMAGE_BYTES:,} bytes for an image")
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+        with Image.open(file if isinstance(file, Path) else BytesIO(file), formats=_FORMATS) as image:
+            if image.width * image.height > limit:
                 raise ValueError(f"{image.width}×{image.height} is {too_large}")
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise ImageError(f"{path}: {too_large}") from None
+        raise ImageError(f"{name}: {too_large}") from None
     except UnidentifiedImageError:
-        cause = "not an image, or damaged" if path.stat().st_size else "the file is empty"
-        if path.suffix.lower() in UNREADABLE_SUFFIXES:
+        cause = "not an image, or damaged" if size else "the file is empty"
+        if name.lower().endswith(UNREADABLE_SUFFIXES):
             cause = "HEIC photos are not supported; convert them to JPEG"
-        raise ImageError(f"{path}: {cause}") from None
+        raise ImageError(f"{name}: {cause}") from None
     except Exception as error:  # decoders raise many kinds of error on damaged data
-        raise ImageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+        raise ImageError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def read_image(path: Path) -> Pixels:
-    with _opened(path) as image:
+def read_image(file: Path | bytes) -> Pixels:
+    with _opened(file) as image:
         if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
             # Pillow has the last word on a flawed file: it forgives the stray bytes that some cameras write.
             with suppress(ValueError):
-                return decode_jpeg(path, image.size, _orientation(image))
+                data = file.read_bytes() if isinstance(file, Path) else file
+                return decode_jpeg(data, image.size, _orientation(image))
         ImageOps.exif_transpose(image, in_place=True)
         return _from_pillow(image)
 
@@ -107,7 +117,11 @@ def _orientation(image: Image.Image) -> int | None:
 
 
 def as_pixels(image: ImageLike) -> Pixels:
-    """Pixels from a path, a PIL image, or an RGB, RGBA or grey array."""
+    """Pixels from a path, a file's bytes, a PIL image, or an RGB, RGBA or grey array."""
+    if isinstance(image, str) and image.startswith(("http://", "https://")):
+        raise ImageError("an image is not fetched from a URL; download it and pass its bytes")
+    if isinstance(image, Encoded):
+        return read_image(bytes(image))
     if isinstance(image, str | os.PathLike):
         return read_image(Path(image))
     if isinstance(image, Image.Image):
@@ -115,7 +129,7 @@ def as_pixels(image: ImageLike) -> Pixels:
             return _from_pillow(ImageOps.exif_transpose(image))
     if isinstance(image, np.ndarray):
         return _from_array(image)
-    raise ImageError(f"expected a path, a NumPy array or a PIL image, not {type(image).__name__}")
+    raise ImageError(f"expected a path, a file's bytes, an array or a PIL image, not {type(image).__name__}")
 
 
 def _from_pillow(image: Image.Image) -> Pixels:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from twostep.base.boxes import clip
-from twostep.base.errors import PluginError, TwostepError, blaming
+from twostep.base.errors import PluginError, TwostepError, blaming, listing
 from twostep.base.images import Pixels
 from twostep.config.locations import locate_detector
 from twostep.detectors import Candidates, Frame
@@ -54,8 +54,9 @@ class FirstStage:
             if size is not None and size not in IMG_SIZES:
                 raise TwostepError(f"{setting} must be from {IMG_SIZES[0]} to {IMG_SIZES[-1]}, not {size}")
         model = weights if plugin else locate_detector(weights, runtime)
+        plugin = plugin or _plugin_for(model)
         try:
-            DETECTORS.factory(plugin := plugin or DETECTORS.default_for(model))
+            DETECTORS.factory(plugin)
         except PluginError as error:
             raise PluginError(f"{model}: {error}") from error
         detector = DETECTORS.create(plugin, {}, runtime, model=model, img_size=img_size)
@@ -103,3 +104,12 @@ class FirstStage:
         inside = clip(xyxy, frame.pixels.shape[1], frame.pixels.shape[0])
         visible = (inside[:, 2:] > inside[:, :2]).all(axis=1)
         return Candidates(xyxy[visible], scores[visible])
+
+
+def _plugin_for(model: Path) -> str:
+    if (plugin := DETECTORS.default_for(model)) in {entry.name for entry in DETECTORS.installed()}:
+        return plugin
+    usual = listing(f".{suffix}" for suffix in sorted({*DETECTORS.suffixes, "onnx"}))
+    raise PluginError(
+        f"{model}: no detector plugin reads this kind of file; give a model's folder, or {usual}"
+    )

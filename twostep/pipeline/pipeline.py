@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby, islice
+from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 from twostep.base.detections import Detections
 from twostep.base.errors import ImageError, TwostepError
@@ -43,6 +45,8 @@ class Pipeline:
         classes: Iterable[int | str] | None = None,
         runtime: Runtime | None = None,
     ) -> None:
+        if not isinstance(first_stage, FirstStage):
+            raise TypeError("to read a model, call Pipeline.load(weights)")
         self.runtime = runtime or Runtime()
         self.first_stage, self.second_stage = first_stage, second_stage
         self.selection = selection or Selection()
@@ -79,6 +83,14 @@ class Pipeline:
         is a folder with `classes.yml` and `models.yml`. None uses the one beside the weights if there is
         one, True insists on one as `--two-step` does, and False runs the detector alone.
         """
+        _require(Real, "a number", conf_thres=conf_thres, iou_thres=iou_thres)
+        _require(Integral, "a whole number", max_det=max_det)
+        _require(Integral | None, "a whole number", img_size=img_size, tile=tile, threads=threads)
+        _require(Integral, "True or False", agnostic_nms=agnostic_nms, augment=augment)
+        _require(str, "text", score=score, nms=nms, precision=precision, engine=engine)
+        _require(str | None, "a plugin's name", detector=detector)
+        _require(str | os.PathLike | None, "a path", weights=weights)
+        _require(str | os.PathLike | bool | None, "a folder, True or False", second_stage=second_stage)
         selection = Selection(conf_thres, iou_thres, agnostic_nms, nms, max_det)
         runtime = Runtime.choose(device, precision, threads, engine)
         path = BUNDLED if weights is None else Path(weights).expanduser()
@@ -89,7 +101,7 @@ class Pipeline:
         return cls(first, SecondStage(folder, merging, runtime, score), selection, classes, runtime)
 
     def __call__(self, image: ImageLike) -> Detections:
-        """Detect in one path, RGB array or PIL image. Raises `TwostepError` if that fails."""
+        """Detect in a path, a file's bytes, an RGB array or a PIL image. Raises `TwostepError` on failure."""
         name = Path(image).name if isinstance(image, str | os.PathLike) else "0"
         [result] = _one_by_one(self._stages, [Input(name, image)])
         if result.error:
@@ -124,6 +136,12 @@ class Pipeline:
     def _first_stage_for(self, images: int) -> FirstStage:
         # Huge images go one at a time, on every core, so that few are in memory at once.
         return self.first_stage.for_stream() if images > 1 and not self.first_stage.tile else self.first_stage
+
+
+def _require(kind: Any, described: str, **settings: object) -> None:
+    for name, value in settings.items():
+        if not isinstance(value, kind):
+            raise TwostepError(f"{name} must be {described}, not {value!r:.80}")
 
 
 def _one_by_one(stages: Stages, inputs: Iterable[Input], classify: bool = True) -> Iterator[Result]:

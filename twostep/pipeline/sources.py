@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from io import IOBase
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from twostep.base.errors import ImageError, TwostepError, require_extra
-from twostep.base.images import ImageLike, as_pixels
+from twostep.base.images import Encoded, ImageLike, as_pixels
 from twostep.base.inputs import Input, LiveAddress, Moment, is_video_name, without_secrets
 from twostep.pipeline.finding import find_files
 
@@ -24,8 +25,12 @@ def as_inputs(source: Source, as_video: bool = False) -> Iterable[Input]:
     """With `as_video`, the arrays and PIL images of an iterable are the frames of one video."""
     if isinstance(source, str | int | os.PathLike):
         return list_inputs(str(source))
-    if isinstance(source, Image.Image) or (isinstance(source, np.ndarray) and source.ndim < 4):
+    if isinstance(source, Image.Image | Encoded) or (isinstance(source, np.ndarray) and source.ndim < 4):
         source = [source]
+    if not isinstance(source, Iterable) or isinstance(source, IOBase):  # a file would be read by lines
+        raise TwostepError(
+            f"expected a source, an image or an iterable of images, not {type(source).__name__}"
+        )
     return (_as_input(image, number, as_video) for number, image in enumerate(source))
 
 
@@ -76,6 +81,8 @@ def frames_of(inputs: Iterable[Input], stride: int = 1) -> Iterator[Input]:
 
 def list_inputs(source: str) -> list[Input]:
     """The inputs of a file, folder tree, glob, list file, camera or URL."""
+    if not source:  # as from an unset shell variable; it would mean the whole working folder
+        raise TwostepError("the source is empty text; for the working folder, give '.'")
     if _STREAM_URL.match(source):
         inputs = [Input(without_secrets(source), LiveAddress(source))]
     elif source.isdecimal() and not Path(source).exists():
