@@ -7,11 +7,11 @@ from twostep.base.lazy import importing_on_use
 
 if TYPE_CHECKING:
     from twostep.base.detections import Detections
-    from twostep.base.errors import TwostepError
+    from twostep.base.errors import ImageError, TwostepError
     from twostep.pipeline import Pipeline, Result
 
 __version__ = "0.1.0"
-__all__ = ["Detections", "Pipeline", "Result", "TwostepError"]
+__all__ = ["Detections", "ImageError", "Pipeline", "Result", "TwostepError"]
 
 # These libraries send usage data unless told otherwise before they are imported.
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
@@ -21,6 +21,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
     "Detections": "base.detections",
+    "ImageError": "base.errors",
     "Pipeline": "pipeline",
     "Result": "pipeline",
     "TwostepError": "base.errors",

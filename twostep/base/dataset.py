@@ -62,7 +62,10 @@ class Dataset:
         for names_file in (path / CLASS_LIST, path / "labels" / CLASS_LIST):
             if names_file.is_file():
                 return cls(path, checked_names(read_lines(names_file), names_file), default_sources(path))
-        raise TwostepError(f"{path}: not a dataset; it has neither data.yaml nor classes.txt")
+        raise TwostepError(
+            f"{path}: not a dataset; it has neither data.yaml nor classes.txt. "
+            "'twostep data convert' reads VOC, COCO and other formats"
+        )
 
     @classmethod
     def _from_yaml(cls, path: Path) -> Self:

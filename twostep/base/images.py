@@ -63,7 +63,7 @@ def find_images(
 
 
 def _allow_huge_files() -> None:
-    """Pillow's own limit would refuse real aerial tiles. It is global, so it is raised only to open a file."""
+    """Pillow's own limit would refuse real aerial tiles. It is global, so only a file raises it."""
     if Image.MAX_IMAGE_PIXELS is not None and Image.MAX_IMAGE_PIXELS < MAX_PIXELS:
         Image.MAX_IMAGE_PIXELS = MAX_PIXELS
         warnings.filterwarnings("error", category=Image.DecompressionBombWarning)

@@ -1,6 +1,5 @@
 """The `twostep` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
-import argparse
 import atexit
 import gc
 import os
@@ -13,9 +12,18 @@ from io import TextIOWrapper
 
 from twostep import __version__
 from twostep.base.errors import TwostepError
+from twostep.cli.parser import Parser
+
+_DESCRIPTION = """Two-stage object detection: a detector finds objects, classifier plugins name them.
+
+examples:
+  twostep detect --two-step
+  twostep fit data.yaml --out model --minutes 60
+  twostep test --two-step --weights model --data data.yaml --task test
+"""
 
 COMMANDS = {
-    "detect": "find and name objects in images",
+    "detect": "find and name objects in images and video",
     "test": "score a model on a labelled dataset",
     "fit": "train both stages from a labelled dataset",
     "train-detector": "train a detector",
@@ -63,18 +71,16 @@ def _sparing_the_collector() -> Iterator[None]:
     atexit.register(gc.freeze)
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _parser(chosen: str | None) -> Parser:
+    parser = Parser(
         prog="twostep",
-        description="Two-stage object detection: a detector finds objects, classifier plugins name them.",
+        description=_DESCRIPTION,
         epilog="Run 'twostep COMMAND --help' for a command's options and examples.",
     )
     parser.add_argument("--version", action="version", version=f"twostep {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
-        )
+        command = commands.add_parser(name, help=summary)
         if name == chosen:  # the others are never imported
             module = import_module(f"twostep.cli.{name.replace('-', '_')}")
             command.description = module.__doc__

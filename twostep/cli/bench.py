@@ -26,7 +26,11 @@ _STAGES = ("read", "detect", "classify")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--source", default=str(BUNDLED / "samples"), help="images, as for detect")
+    parser.add_argument(
+        "--source",
+        default=str(BUNDLED / "samples"),
+        help="an image, a folder tree, a glob or a .txt list (default: the bundled samples)",
+    )
     parser.add_argument("--count", type=int, default=100, metavar="N", help="photos to time (default: 100)")
     add_model_flags(parser, Selection())
 

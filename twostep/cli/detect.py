@@ -18,13 +18,14 @@ from twostep.base.run_files import RESULTS_FILE
 from twostep.cli import SOME_FAILED
 from twostep.cli.model_flags import add_model_flags, add_run_folder_flags, load_settings
 from twostep.cli.terminal import SHOWN_FAILURES, counted, say, show_table, warn, with_progress
-from twostep.config.locations import BUNDLED
+from twostep.config.locations import BUNDLED, second_stage_beside
 from twostep.detectors.selection import Selection
 from twostep.jobs.detect import Job, Request, start
 from twostep.jobs.ray_cluster import LOCAL
 from twostep.sinks.image_files import Saving
 from twostep.sinks.results_file import Record
 
+_SAMPLES = str(BUNDLED / "samples")
 _SHOWN_CLASSES = 25
 
 
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_argument_group("input").add_argument
     source(
         "--source",
-        default=str(BUNDLED / "samples"),
+        default=_SAMPLES,
         help="an image, a video, a folder tree, a glob, a .txt list, a camera's number or a stream's URL "
         "(default: the bundled samples)",
     )
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, meaning in {
         "--nosave": "write no annotated images or video",
         "--save-txt": "write YOLO label files",
-        "--save-conf": "add the confidence to each label",
+        "--save-conf": "with --save-txt, add the confidence to each label",
         "--save-crops": "write each box as a picture, by class",
         "--save-json": "write the results as COCO JSON too",
         "--save-csv": "write the results as CSV too",
@@ -89,6 +90,10 @@ def run(args: argparse.Namespace) -> int:
             raise TwostepError(f"{error}. Finished work is kept; to go on, add --resume") from error
         job.finish()
     _summarise(job)
+    if args.source == _SAMPLES:
+        say("These were the bundled sample pictures; name your own with --source.")
+    if not (args.two_step or args.second_stage) and second_stage_beside(args.weights or BUNDLED):
+        say("Only the detector ran; add --two-step for this model's second stage.")
     return SOME_FAILED if job.tally.failed else 0
 
 

@@ -1,7 +1,7 @@
 """Write a detector or a classifier as ONNX, or a classifier as TFLite; --out's suffix says which.
 
 The file is written only if it gives the answers of its source. int8 is calibrated on the train split of
---data, and written only if its score on val holds.
+--data, and written only if its score on val holds. It needs the 'train' extra, and 'keras' for TFLite.
 
 examples:
   twostep export yolov7-tiny.pt --img-size 416
@@ -29,10 +29,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("weights", type=Path, metavar="MODEL", help="a .safetensors, .pt or darknet .weights file")
     add("--out", type=Path, metavar="FILE", help="a new .onnx or .tflite file (default: ONNX beside MODEL)")
-    add("--precision", choices=["fp32", "fp16", "int8"], default="fp32", help="fp16 is for classifiers")
+    add(
+        "--precision",
+        choices=["fp32", "fp16", "int8"],
+        default="fp32",
+        help="of the written model; fp16 is for classifiers (default: fp32)",
+    )
     add("--img-size", "--img", type=int, metavar="N", help="the input size (default: the model's)")
     add("--data", type=Path, help="for int8: a detector's dataset, or a classifier's folder of crops")
-    add("--max-drop", type=float, metavar="POINTS", help="of mAP or accuracy, for int8 (default: 0.5)")
+    add(
+        "--max-drop",
+        type=float,
+        metavar="POINTS",
+        help="the most mAP or accuracy that int8 may lose (default: 0.5)",
+    )
     add("--classifier", action="store_true", help="MODEL is a classifier that another tool wrote")
 
 

@@ -25,7 +25,12 @@ def add_model_flags(parser: argparse.ArgumentParser, defaults: Selection, severa
         help="the folder with classes.yml and models.yml; implies --two-step "
         "(default: the weights' folder, else cfg/second_stage)",
     )
-    models("--score", choices=SCORES, default="product", help="a box's confidence (default: %(default)s)")
+    models(
+        "--score",
+        choices=SCORES,
+        default="product",
+        help="a box's confidence: the detector's times the classifiers' (product, the default), or the detector's",
+    )
     models("--detector", metavar="PLUGIN", help="the detector plugin (default: by the file's suffix)")
 
     boxes = parser.add_argument_group("boxes").add_argument
@@ -39,9 +44,16 @@ def add_model_flags(parser: argparse.ArgumentParser, defaults: Selection, severa
         type=float,
         default=conf,
         metavar="P",
-        help=f"least detector confidence ({conf})",
+        help=f"the least detector confidence (default: {conf})",
     )
-    boxes("--iou-thres", "--iou", type=float, default=iou, metavar="IOU", help=f"NMS threshold ({iou})")
+    boxes(
+        "--iou-thres",
+        "--iou",
+        type=float,
+        default=iou,
+        metavar="IOU",
+        help=f"the overlap above which NMS drops a box (default: {iou})",
+    )
     boxes("--agnostic-nms", action="store_true", help="suppress overlapping boxes across classes")
     boxes(
         "--nms", choices=OVERLAPS, default="iou", help="the overlap that NMS measures (default: %(default)s)"
@@ -59,16 +71,30 @@ def add_model_flags(parser: argparse.ArgumentParser, defaults: Selection, severa
     boxes("--augment", action="store_true", help="detect at several scales, and mirrored")
 
     hardware = parser.add_argument_group("hardware").add_argument
-    hardware("--device", default="cpu", help="cpu (default), cuda, or a GPU's number")
-    hardware("--precision", choices=PRECISIONS, default="auto", help="default: the fastest that is safe here")
-    hardware("--engine", choices=ENGINES, default="auto", help="default: openvino on the CPU, torch on a GPU")
+    hardware("--device", default="cpu", help="where to run: cpu (default), cuda, or a GPU's number")
+    hardware(
+        "--precision",
+        choices=PRECISIONS,
+        default="auto",
+        help="what the models compute in (default: the fastest that is safe here)",
+    )
+    hardware(
+        "--engine",
+        choices=ENGINES,
+        default="auto",
+        help="what runs the models (default: openvino on the CPU, torch on a GPU)",
+    )
     hardware("--threads", type=int, metavar="N", help="threads for inference (default: every core)")
     hardware("--no-trace", action="store_true", help="accepted for YOLOv7 command lines; has no effect")
 
 
 def add_run_folder_flags(group: Any, project: str) -> None:
     group.add_argument(
-        "--project", type=Path, default=Path(project), metavar="DIR", help=f"default: {project}"
+        "--project",
+        type=Path,
+        default=Path(project),
+        metavar="DIR",
+        help=f"the folder that holds the runs (default: {project})",
     )
     group.add_argument(
         "--name", default="exp", help="the run's folder in the project (default: exp, exp2, ...)"

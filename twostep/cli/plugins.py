@@ -4,9 +4,6 @@ examples:
   twostep plugins list
   twostep plugins new day-night
   twostep plugins check day-night
-  twostep plugins check tflite --model birds.tflite --option scale=0.00392
-
-exit status of check: 0 the plugin conforms, 1 it does not, 2 it could not be loaded
 """
 
 import argparse
@@ -25,24 +22,52 @@ from twostep.registry import CLASSIFIERS, DETECTORS, Registry, package_of
 
 _REGISTRIES = {registry.kind: registry for registry in (CLASSIFIERS, DETECTORS)}
 
+_LIST = """Show the installed classifier and detector plugins with their packages, importing none.
+
+examples:
+  twostep plugins list
+"""
+_NEW = """Write a working classifier plugin to start from: a package, its tests, and a second stage that uses it.
+
+examples:
+  twostep plugins new day-night
+  twostep plugins new nearest-neighbours --out plugins/neighbours
+"""
+_CHECK = """Load an installed plugin, and try each rule of the plugin contract on generated pictures.
+
+examples:
+  twostep plugins check day-night
+  twostep plugins check tflite --model birds.tflite --option scale=0.00392
+  twostep plugins check onnx --kind detector --model yolo11n.onnx
+
+exit status: 0 the plugin conforms, 1 it does not, 2 it could not be loaded
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-    actions.add_parser("list", help="show the installed plugins, importing none").set_defaults(action=_list)
+    add_action = parser.add_subparsers(title="actions", metavar="ACTION", required=True).add_parser
+    add_action("list", help="show the installed plugins", description=_LIST).set_defaults(action=_list)
 
-    new = actions.add_parser("new", help="write a classifier plugin to start from")
+    new = add_action("new", help="write a classifier plugin to start from", description=_NEW)
     new.set_defaults(action=_new)
-    new.add_argument("name", metavar="NAME")
+    new.add_argument("name", metavar="NAME", help="what models.yml will call it, such as day-night")
     new.add_argument("--out", type=Path, metavar="DIR", help="the folder to write (default: ./NAME)")
 
-    check = actions.add_parser("check", help="load a plugin and run the conformance suite on it")
+    check = add_action("check", help="load a plugin and run the conformance suite on it", description=_CHECK)
     check.set_defaults(action=_check)
-    check.add_argument("name", metavar="NAME")
-    check.add_argument("--kind", choices=_REGISTRIES, help="for a name that both have (default: classifier)")
-    check.add_argument("--model", help="the model to give it")
-    check.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="may be repeated")
-    check.add_argument("--logits", action="store_true", help="the classifier answers with logits")
-    check.add_argument("--device", default="cpu", help="cpu (default), cuda or a GPU's number")
+    add = check.add_argument
+    add("name", metavar="NAME", help="the plugin, as 'twostep plugins list' shows it")
+    add("--kind", choices=_REGISTRIES, help="which plugin, if both kinds have the name (default: classifier)")
+    add("--model", help="its 'model' argument: a file, a folder or a hub name")
+    add(
+        "--option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="one of its options; may be repeated",
+    )
+    add("--logits", action="store_true", help="the classifier answers with logits")
+    add("--device", default="cpu", help="where to run: cpu (default), cuda, or a GPU's number")
 
 
 def run(args: argparse.Namespace) -> int | None:

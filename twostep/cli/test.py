@@ -1,5 +1,7 @@
 """Score a model on a labelled dataset, and say whether the second step helped.
 
+With several --weights, the models are ranked.
+
 examples:
   twostep test --two-step --weights runs/fit --data data.yaml --task test
   twostep test --two-step --weights merged.pt --baseline flat.pt --data data.yaml
@@ -40,7 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a data.yaml, or a folder with classes.txt, images and labels",
     )
     data(
-        "--task", choices=SPLIT_SPELLINGS, default="val", metavar="SPLIT", help="train, val (default) or test"
+        "--task",
+        choices=SPLIT_SPELLINGS,
+        default="val",
+        metavar="SPLIT",
+        help="the split to score: train, val (default) or test",
     )
     data("--single-cls", action="store_true", help="score every object as one class")
     data("--baseline", type=Path, metavar="FLAT", help="a one-step detector to compare with")
@@ -54,12 +60,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser, RANKING, several=True)
     output = parser.add_argument_group("output")
     output.add_argument("--save-txt", action="store_true", help="write the scored boxes as YOLO label files")
-    output.add_argument("--save-conf", action="store_true", help="add the confidence to each label")
+    output.add_argument(
+        "--save-conf", action="store_true", help="with --save-txt, add the confidence to each label"
+    )
     output.add_argument("--verbose", action="store_true", help="list every class, however many")
     output.add_argument(
         "--save-json", action="store_true", help="accepted; predictions.json is always written"
     )
-    output.add_argument("--batch-size", "--batch", type=int, metavar="N", help="accepted; has no effect")
+    output.add_argument(
+        "--batch-size",
+        "--batch",
+        type=int,
+        metavar="N",
+        help="accepted for YOLOv7 command lines; has no effect",
+    )
     add_run_folder_flags(output, "runs/test")
 
 

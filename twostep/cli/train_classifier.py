@@ -2,7 +2,7 @@
 
 CROPS is a folder written by 'twostep data crop', or any folder with a subfolder for each class (alone, or
 under train, val and test). The best model is calibrated and written to DIR/classifier.safetensors with its
-labels and crop settings. Repeating the command resumes an interrupted run.
+labels and crop settings. Repeating the command resumes an interrupted run. It needs the 'train' extra.
 
 examples:
   twostep train-classifier crops --out runs/shared --minutes 10
@@ -35,16 +35,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--architecture",
         metavar="NAME",
-        help=f"of timm or efficientnet-pytorch (default: {USUAL_CLASSIFIER})",
+        help=f"a network of timm or efficientnet-pytorch (default: {USUAL_CLASSIFIER})",
     )
     add("--weights", metavar="W", help="a classifier to start from, or 'none' (default: ImageNet's weights)")
     add_list(parser, "--classes", "CLASS", "train on only these, as for one group")
-    add("--img-size", "--img", type=int, metavar="N", help="(default: the size of the crops, or 128)")
+    add(
+        "--img-size",
+        "--img",
+        type=int,
+        metavar="N",
+        help="the input size (default: the size of the crops, or 128)",
+    )
     add("--mirror", action="store_true", help="mirror crops at random; wrong for left and right classes")
-    add("--no-balance", dest="balance", action="store_false", help="show rare classes no more often")
+    add("--no-balance", dest="balance", action="store_false", help="do not draw rare classes more often")
     add_recipe(parser, ClassifierRecipe)
     instead = parser.add_mutually_exclusive_group().add_argument
-    instead("--test", nargs="?", const="test", metavar="SPLIT", help="score --weights instead of training")
+    instead(
+        "--test",
+        nargs="?",
+        const="test",
+        metavar="SPLIT",
+        help="score --weights on this split (default: test) instead of training",
+    )
     instead("--predict", type=Path, nargs="+", metavar="IMAGE", help="print what --weights takes these for")
 
 

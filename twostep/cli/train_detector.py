@@ -1,7 +1,7 @@
 """Train a detector on a YOLO dataset with train and val splits.
 
 The best model by validation mAP is written to DIR/detector.safetensors, beside history.csv and curves.svg.
-Repeating the command resumes an interrupted run.
+Repeating the command resumes an interrupted run. It needs the 'train' extra.
 
 Packaged descriptions: yolov7-tiny (from scratch), yolo-mobile (an ImageNet backbone, which learns much
 sooner) and yolo-minimal (128 px, for quick trials).
@@ -25,8 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data(parser)
     add_run(parser)
     add = parser.add_argument
-    add("--weights", "--cfg", metavar="W", help="a model or description to start from (default: yolov7-tiny)")
-    add("--img-size", "--img", type=int, metavar="N", help="(default: 320 to 640, by the objects' size)")
+    add(
+        "--weights",
+        "--cfg",
+        metavar="W",
+        help="a model file, a layer list, a darknet .cfg or a packaged description to start from (default: yolov7-tiny)",
+    )
+    add(
+        "--img-size",
+        "--img",
+        type=int,
+        metavar="N",
+        help="the input size (default: 320 to 640, by the objects' size)",
+    )
     add("--freeze-backbone", action="store_true", help="train only the neck and the heads")
     add(
         "--mirror",

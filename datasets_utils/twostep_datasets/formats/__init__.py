@@ -54,6 +54,8 @@ def recognise(source: Source) -> str:
     found = {name: first for name, reader in READERS.items() if (first := next(reader.files(source), None))}
     if "corners" in found:  # such rows often lie where YOLO's would, and pixels cannot be YOLO's
         found.pop("yolo", None)
+    if not found and source.path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz"):
+        raise TwostepError(f"{source.path}: unpack this archive, and name its folder")
     if not found:
         hint = f"; a CSV needs the columns {listing(tf_csv.COLUMNS)}" if any(source.files(".csv")) else ""
         raise TwostepError(f"{source.path}: no annotations in a known format ({listing(READERS)}){hint}")

@@ -29,9 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     tools = parser.add_subparsers(title="tools", metavar="TOOL", required=True)
     for name, summary in TOOLS.items():
         module = import_module(f"{__name__}.{name.replace('-', '_')}")
-        tool = tools.add_parser(
-            name, help=summary, description=module.__doc__, formatter_class=parser.formatter_class
-        )
+        tool = tools.add_parser(name, help=summary, description=module.__doc__)
         tool.set_defaults(tool=module.run)
         module.add_arguments(tool)
 

@@ -19,9 +19,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data(parser)
     add_out(parser)
     add = parser.add_argument
-    add("--copies", type=int, default=2, metavar="N", help="of each training photo (default: 2)")
+    add(
+        "--copies",
+        type=int,
+        default=2,
+        metavar="N",
+        help="the copies to add of each training photo (default: 2)",
+    )
     add_list(
-        parser, "--transforms", "NAME", "of brightness, contrast, equalise, blur, perspective (default: all)"
+        parser,
+        "--transforms",
+        "NAME",
+        "changes to make: brightness, contrast, equalise, blur, perspective (default: all)",
     )
     add("--flip", action="store_true", help="mirror half of the copies; not for left and right classes")
     add("--gradient", action="store_true", help="turn every image of every split into its edge strength")

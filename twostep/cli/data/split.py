@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=[70, 15, 15],
         metavar="SHARE",
-        help="of train, val and test (default: 70 15 15)",
+        help="the shares of train, val and test (default: 70 15 15)",
     )
     parser.add_argument(
         "--related", metavar="REGEX", help="keep together the files whose names give the same match"
