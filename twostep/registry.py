@@ -79,7 +79,8 @@ def _check_arguments(
     for key, parameter in parameters.items():
         is_variadic = parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
         if key not in arguments and parameter.default is parameter.empty and not is_variadic:
-            raise PluginError(f"plugin '{name}' needs {'a model' if key == 'model' else f'the option {key}'}")
+            wanted = "a model ('model:' in models.yml, or --model)" if key == "model" else f"the option {key}"
+            raise PluginError(f"plugin '{name}' needs {wanted}")
 
 
 CLASSIFIERS = Registry(

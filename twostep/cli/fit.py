@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--groups",
         metavar="FILE",
-        help="the classes to merge: a YAML file of lines like 'Name: [A, B]', 'auto' (default), or 'all' for a single group",
+        help="the classes to merge: a YAML file of lines like 'Name: [A, B]', "
+        "'auto' (default), or 'all' for a single group",
     )
     start = parser.add_mutually_exclusive_group().add_argument
     start(

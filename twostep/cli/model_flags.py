@@ -29,7 +29,7 @@ def add_model_flags(parser: argparse.ArgumentParser, defaults: Selection, severa
         "--score",
         choices=SCORES,
         default="product",
-        help="a box's confidence: the detector's times the classifiers' (product, the default), or the detector's",
+        help="a box's confidence: the detector's times the classifiers' (product, default), or its own",
     )
     models("--detector", metavar="PLUGIN", help="the detector plugin (default: by the file's suffix)")
 

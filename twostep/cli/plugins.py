@@ -27,7 +27,7 @@ _LIST = """Show the installed classifier and detector plugins with their package
 examples:
   twostep plugins list
 """
-_NEW = """Write a working classifier plugin to start from: a package, its tests, and a second stage that uses it.
+_NEW = """Write a working classifier plugin to start from: a package, its tests and a second stage.
 
 examples:
   twostep plugins new day-night

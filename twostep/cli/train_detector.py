@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights",
         "--cfg",
         metavar="W",
-        help="a model file, a layer list, a darknet .cfg or a packaged description to start from (default: yolov7-tiny)",
+        help="a model file, a layer list, a darknet .cfg or a packaged description "
+        "to start from (default: yolov7-tiny)",
     )
     add(
         "--img-size",
