@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -50,6 +52,11 @@ def refusal(*arguments):
     assert outcome.status == 2, outcome
     assert len(outcome.err.splitlines()) == 1, outcome.err
     return outcome.err
+
+
+def pip_install(package, target):
+    options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", target]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, package], check=True)
 
 
 def read_jsonl(path):

@@ -10,15 +10,10 @@ import numpy as np
 import pytest
 
 from darknet_models import like_v3_tiny
-from support import ROOT, SHARED, needs_shared, read_jsonl, refusal, succeed, twostep
+from support import ROOT, SHARED, needs_shared, pip_install, read_jsonl, refusal, succeed, twostep
 from twostep.base.images import write_image
 
 EXAMPLE = ROOT / "examples/traffic_light"
-
-
-def pip_install(package, target):
-    options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", target]
-    subprocess.run([sys.executable, "-m", "pip", "install", *options, package], check=True)
 
 
 def scene(*boxes):
