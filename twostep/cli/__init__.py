@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with importing:
-            args = _parser(chosen=argv[0] if argv else None).parse_args(argv)
+            args = _parser(chosen=argv[0] if argv else None).parse_args(list(argv))
         return args.run(args) or 0
     except TwostepError as error:
         message = str(error)

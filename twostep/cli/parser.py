@@ -1,7 +1,7 @@
 """An argument parser that answers a mistake in one line."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
@@ -17,9 +17,9 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise TwostepError(f"{message} (see '{self.prog} --help')")
 
-    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         """Leftovers are refused here, by the subcommand whose flags they may be misspellings of."""
-        if args is not None and not args and self._subparsers:
+        if args == [] and self._subparsers:
             self.print_help()
             self.exit(2)
         namespace, unknown = super().parse_known_args(args, namespace)
