@@ -76,3 +76,24 @@ def test_a_setting_of_the_wrong_type_is_named(name, value):
 def test_the_constructor_points_to_load():
     with pytest.raises(TypeError, match=r"Pipeline\.load"):
         Pipeline("model")
+
+
+RACE = """
+import threading
+import numpy as np
+from twostep.engines.openvino_import import ov
+
+def first_use():
+    start.wait()
+    ov.Type.u8.to_dtype()
+    ov.Tensor(np.zeros(3, np.uint8), shared_memory=True).data
+
+start = threading.Barrier(8)
+for _ in range(8):
+    threading.Thread(target=first_use).start()
+"""
+
+
+def test_threads_that_use_openvino_first_at_the_same_moment_do_not_deadlock():
+    for _ in range(4):
+        assert subprocess.run([sys.executable, "-c", RACE], timeout=60).returncode == 0

@@ -8,6 +8,8 @@ import sys
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 __all__ = ["ov"]
 
 _CONVERTER = "openvino.tools.ovc"
@@ -27,3 +29,7 @@ if "openvino" not in sys.modules:
         del sys.modules[_CONVERTER]
 
 import openvino as ov  # noqa: E402
+
+# The binding builds its tables of types on first use, and two threads that do so at once deadlock on the GIL.
+ov.Type.u8.to_dtype()
+ov.Tensor(np.zeros(1, np.uint8), shared_memory=True)
