@@ -12,6 +12,7 @@ from twostep.networks.classifier import ClassifierNetwork, build_body, timm_sett
 from twostep.networks.classifier_checkpoint import read_any_classifier
 from twostep.training.settings import NO_WEIGHTS, ClassifierRecipe
 
+_FROZEN_SHARE = 0.08  # of the weights; in an EfficientNet these take half of the time
 _NORM_MOMENTUM = 0.1  # efficientnet-pytorch's own 0.01 lags behind a short run
 
 
@@ -42,6 +43,19 @@ def starting_network(
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = _NORM_MOMENTUM
     return network.train()
+
+
+def freeze_early_layers(network: ClassifierNetwork) -> None:
+    """Edges and textures are the same everywhere: a few crops would only spoil them, and slowly at that."""
+    room = _FROZEN_SHARE * sum(parameter.numel() for parameter in network.parameters())
+    for layer in network.body.modules():
+        if own := list(layer.parameters(recurse=False)):
+            if (room := room - sum(parameter.numel() for parameter in own)) < 0:
+                return
+            for parameter in own:
+                parameter.requires_grad_(False)
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
 
 
 def head_of(network: ClassifierNetwork) -> nn.Module:

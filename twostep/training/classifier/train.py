@@ -13,7 +13,7 @@ from twostep.engines.torch import TorchEngine
 from twostep.networks.classifier import ClassifierNetwork, save_classifier
 from twostep.training.classifier.data import Batch, Batches
 from twostep.training.classifier.folder import CropFolder
-from twostep.training.classifier.model import head_of, starting_network
+from twostep.training.classifier.model import freeze_early_layers, head_of, starting_network
 from twostep.training.classifier.scoring import fit_temperature, predict_all, reheated, score_answers
 from twostep.training.curves import Epoch
 from twostep.training.hardware import Hardware
@@ -27,7 +27,8 @@ CLASSIFIER_FILE = "classifier.safetensors"
 
 _MUON_RATE = 0.014
 _ADAM_RATE = 0.002
-_TRAINED_SHARE = 0.3
+_TRAINED_SHARE = 0.1
+_FEW_CROPS = 20_000
 _SMOOTHING = 0.05
 _USUAL_SIDE = 128
 _CPU_BATCH, _GPU_BATCH = 32, 64
@@ -58,6 +59,8 @@ def train_classifier(
     trained = (
         set() if recipe.weights == NO_WEIGHTS else {*network.parameters()} - {*head_of(network).parameters()}
     )
+    if trained and len(training) < _FEW_CROPS:
+        freeze_early_layers(network)
     rates = _MUON_RATE * recipe.learning_rate, _ADAM_RATE * recipe.learning_rate
 
     def losses(batch: Batch) -> dict[str, Tensor]:
