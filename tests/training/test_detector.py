@@ -201,6 +201,16 @@ def test_a_frozen_backbone_stays_as_it_was(shapes, start):
     assert after.card.resize == before.card.resize
 
 
+def test_frozen_batch_norm_keeps_its_statistics_while_the_kernels_learn(shapes, fitted):
+    start = fitted / "detector.safetensors"
+    succeed("train-detector", shapes, "--out", "out", "--weights", start, "--freeze-norm", *ONE_STEP)
+    before, after = read_network(start).weights, read_network(Path("out/detector.safetensors")).weights
+    for name in filter(lambda name: "running" in name, before):
+        np.testing.assert_array_equal(after[name], before[name])
+    assert (after["1.conv.weight"] != before["1.conv.weight"]).any()
+    assert "only a trained model" in refusal("train-detector", shapes, "--out", "new", "--freeze-norm")
+
+
 def test_classes_whose_names_stay_keep_their_outputs(fitted):
     path = fitted / "detector.safetensors"
     old, new = read_network(path), read_start(path, ("disc", "new", "other"))

@@ -112,6 +112,7 @@ def test_a_short_budget_thins_a_split_evenly(shapes):
     ("options", "message"),
     [
         (["--classifier", "efficentnet_b0"], "did you mean 'efficientnet_b0'"),
+        (["--classifier", "absent.safetensors"], "absent.safetensors: "),
         (["--detector", "yolo-huge"], "yolo-mobile"),
         (["--groups", "absent.yml"], "absent.yml"),
         (["--minutes", 0], "minutes"),

@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the input size (default: 320 to 640, by the objects' size)",
     )
     add("--freeze-backbone", action="store_true", help="train only the neck and the heads")
+    add("--freeze-norm", action="store_true", help="keep a trained model's batch norm statistics")
     add(
         "--mirror",
         action=argparse.BooleanOptionalAction,

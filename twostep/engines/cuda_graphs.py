@@ -26,6 +26,7 @@ class Replayed:
         self._recordings: dict[tuple[int, ...], _Recording] = {}
         # The graphs can share memory, as each one's outputs are copied before another runs.
         self._pool = torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream(device)
 
     def __call__(self, batch: Tensor) -> list[Tensor]:
         count = len(batch)
@@ -43,8 +44,11 @@ class Replayed:
     def _record(self, batch: Tensor) -> _Recording:
         graph = torch.cuda.CUDAGraph()
         with _ONE_CAPTURE:
-            self._forward(
-                batch
-            )  # cuDNN and cuBLAS set themselves up for each thread, which cannot be recorded
-            with torch.cuda.graph(graph, self._pool, torch.cuda.Stream(), capture_error_mode="thread_local"):
+            # cuDNN and cuBLAS set themselves up for each thread and stream, which cannot be recorded.
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
+                self._forward(batch)
+            with torch.cuda.graph(
+                graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"
+            ):
                 return _Recording(graph, batch, self._forward(batch))

@@ -10,6 +10,8 @@ from twostep.training.settings import USUAL_CLASSIFIER, ClassifierRecipe, Detect
 AUTO, ALL = "auto", "all"
 USUAL_MINUTES = 60
 
+_MODEL_SUFFIXES = (".safetensors", ".pt", ".pth")
+
 
 class FitRecipe(Schema):
     groups: str = AUTO
@@ -31,6 +33,7 @@ class FitRecipe(Schema):
         return DetectorRecipe.model_validate(own | {"mirror": self.mirror, "seed": self.seed})
 
     def for_classifier(self) -> ClassifierRecipe:
-        start = "weights" if Path(self.classifier).is_file() else "architecture"
+        path = Path(self.classifier)
+        start = "weights" if path.is_file() or path.suffix.lower() in _MODEL_SUFFIXES else "architecture"
         own = {start: self.classifier, "epochs": self.classifier_epochs}
         return ClassifierRecipe.model_validate(own | {"mirror": self.mirror, "seed": self.seed})

@@ -155,9 +155,7 @@ class _Fit:
         portion = affordable(self.dataset, {"val": self.budget.left / 6}, pace)
         has_background = BACKGROUND in CropFolder.load(self.work / "crops").labels
         write_models(self.out, merging, rule := choose_rule(portion, load, has_background))
-        self.display.say(
-            f"Threshold {rule.threshold:g}" + ", and background is dropped" * rule.drops_background
-        )
+        self.display.say(str(rule))
 
     def report(self) -> Evaluation:
         pipeline, split = self._load(two_steps=True), "test" if "test" in self.dataset.splits else "val"

@@ -35,6 +35,11 @@ class Rule(NamedTuple):
     threshold: float = 0.0
     drops_background: bool = False
 
+    def __str__(self) -> str:
+        unsure = [f"is less sure than {self.threshold:g}"] * bool(self.threshold)
+        causes = " or ".join(unsure + ["calls them background"] * self.drops_background)
+        return f"Boxes are dropped if the classifier {causes}" if causes else "The classifier drops no boxes"
+
 
 class Trial(NamedTuple):
     rule: Rule

@@ -1,5 +1,6 @@
 """Drawing batches ahead of the training steps."""
 
+import gc
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -22,6 +23,7 @@ def load_batches(
         yield from ordered_map(lambda job: draw(*job), jobs, hardware.loaders)
         return
     cv2.setNumThreads(0)  # its thread pool does not survive a fork
+    gc.collect()  # nor could a forked process free what is on the GPU
     for batch in DataLoader(_Drawn(draw), None, sampler=jobs, num_workers=hardware.loaders, pin_memory=True):
         if isinstance(batch, TwostepError):
             raise batch

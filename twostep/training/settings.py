@@ -42,6 +42,7 @@ class DetectorRecipe(Recipe):
     mirror: bool | None = None
     """None mirrors only a dataset of one class, where no label can turn into another."""
     freeze_backbone: bool = False
+    freeze_norm: bool = False
     transform: Literal["gradient"] | None = None
 
 

@@ -57,6 +57,8 @@ def train_detector(
     start = read_start(source, dataset.names)
     if recipe.freeze_backbone and not start.backbone:
         raise TwostepError(f"{recipe.weights}: has no trained backbone to freeze")
+    if recipe.freeze_norm and not start.has_trained_heads:
+        raise TwostepError(f"{recipe.weights}: only a trained model has batch norm statistics to freeze")
     settings = {"dataset": dataset.root, "names": dataset.names, "label checksum": labels_checksum(dataset)}
     hardware.team.led(
         lambda: claim_or_resume(
@@ -69,7 +71,7 @@ def train_detector(
     on_cpu = min(max(round(_CPU_BATCH_PIXELS / side**2), 2), 16)
     batch_size = recipe.batch_size or (_GPU_BATCH * hardware.team.size if hardware.is_gpu else on_cpu)
     torch.manual_seed(recipe.seed)
-    module = hardware.place(build_module(start))
+    module = hardware.place(build_module(start)).train(not recipe.freeze_norm)
     for index in start.backbone if recipe.freeze_backbone else ():
         module.layers[index].requires_grad_(False).eval()
     kept = set(start.trained_nodes).difference(start.graph.outputs)
