@@ -27,8 +27,9 @@ CLASSIFIER_FILE = "classifier.safetensors"
 
 _MUON_RATE = 0.014
 _ADAM_RATE = 0.002
-_TRAINED_SHARE = 0.1
+_TRAINED_SHARE, _GENTLE_SHARE = 0.3, 0.1
 _FEW_CROPS = 20_000
+_IMAGENET_LIKE_SIDE = 128
 _SMOOTHING = 0.05
 _USUAL_SIDE = 128
 _CPU_BATCH, _GPU_BATCH = 32, 64
@@ -59,7 +60,9 @@ def train_classifier(
     trained = (
         set() if recipe.weights == NO_WEIGHTS else {*network.parameters()} - {*head_of(network).parameters()}
     )
-    if trained and len(training) < _FEW_CROPS:
+    # ImageNet's features beat what a few large crops can teach; for small crops they must be relearnt.
+    is_gentle = bool(trained) and len(training) < _FEW_CROPS and min(size) >= _IMAGENET_LIKE_SIDE
+    if is_gentle:
         freeze_early_layers(network)
     rates = _MUON_RATE * recipe.learning_rate, _ADAM_RATE * recipe.learning_rate
 
@@ -78,7 +81,7 @@ def train_classifier(
 
     task = Task(
         network,
-        make_optimisers(network, *rates, trained, _TRAINED_SHARE),
+        make_optimisers(network, *rates, trained, _GENTLE_SHARE if is_gentle else _TRAINED_SHARE),
         math.ceil(len(training) / batch_size),
         Batches(training, size, hardware.team.share(batch_size), recipe),
         losses,
