@@ -23,6 +23,7 @@ from twostep.training.detector.scoring import truths_of
 CLASSIFIER_ONNX = "classifier.onnx"
 
 _THRESHOLDS = 0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5
+_USUAL_THRESHOLD = 0.1
 _MAX_MAP_COST = 0.001
 _COMMENT = """\
 An entry for each of the detector's classes, under the id of its first member. All share one classifier.
@@ -30,8 +31,6 @@ A box is dropped if its best probability is under 'threshold', or if its best la
 
 
 class Rule(NamedTuple):
-    """A milder rule sorts first."""
-
     threshold: float = 0.0
     drops_background: bool = False
 
@@ -63,10 +62,10 @@ def write_models(folder: Path, merging: Merging, rule: Rule) -> None:
 
 
 def choose_rule(dataset: Dataset, load: Callable[[Rule], Pipeline], has_background: bool) -> Rule:
-    """The mildest rule whose F1 is as good as the best, among those that cost no mAP.
+    """The rule nearest the usual one, among those that cost no mAP and have about the best F1.
 
     `load` gives the pipeline under a rule. A gain within one standard error does not count: on a small
-    split it is chance, and a needless threshold loses objects in other photos.
+    split it is chance, and a high threshold loses objects in other photos.
     """
     examples = read_examples(dataset, "val")
     trials = [
@@ -78,7 +77,8 @@ def choose_rule(dataset: Dataset, load: Callable[[Rule], Pipeline], has_backgrou
     harmless = [trial for trial in trials if trial.mean_ap >= least]
     best, objects = max(trial.f1 for trial in harmless), sum(len(one.labels) for one in examples)
     error = math.sqrt(best * (1 - best) / max(objects, 1))
-    return min(trial.rule for trial in harmless if trial.f1 >= best - error)
+    good = [trial.rule for trial in harmless if trial.f1 >= best - error]
+    return min(good, key=lambda rule: (abs(rule.threshold - _USUAL_THRESHOLD), rule))
 
 
 def _try_thresholds(examples: list[Example], count: int, pipeline: Pipeline, rule: Rule) -> Iterator[Trial]:
