@@ -14,7 +14,7 @@ from twostep.base.boxes import iou
 
 pytestmark = needs_shared
 
-PHOTOS = sorted((ROAD_SIGNS / "images/test").iterdir())
+PHOTOS = sorted(ROAD_SIGNS.glob("images/test/*"))
 MODEL = ("--weights", REFERENCE / "merged.pt", "--img-size", 224)
 SECOND_STAGE = REFERENCE / "cfg/second_stage"
 
