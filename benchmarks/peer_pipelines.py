@@ -8,7 +8,7 @@ import json
 import os
 import sys
 import time
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -102,19 +102,16 @@ def serve():
     job = json.loads(sys.stdin.readline())
 
     @cache
-    def warmed_up(name):
-        maker = (
-            fork_recipe
-            if name == "fork"
-            else partial(ultralytics_pair, runtime=name.removeprefix("ultralytics "))
+    def pipeline(name):
+        return (
+            fork_recipe(job) if name == "fork" else ultralytics_pair(job, name.removeprefix("ultralytics "))
         )
-        run = maker(job)
-        for path in list(job["boxes"])[:4]:
-            run(path)
-        return run
 
     for name in sys.stdin:
-        run, start = warmed_up(name.strip()), time.perf_counter()
+        run = pipeline(name.strip())
+        for path in list(job["boxes"])[:4]:
+            run(path)
+        start = time.perf_counter()
         for path in job["boxes"]:
             run(path)
         print(time.perf_counter() - start, file=answers)

@@ -18,6 +18,7 @@ import os
 import statistics
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -71,9 +72,10 @@ def prepare(args: argparse.Namespace) -> tuple[list[str], dict, dict]:
     )
 
 
-def seconds(work) -> float:
+def seconds(work, photos: list[str]) -> float:
+    list(work(photos[:4]))  # as the peers do: the other pipelines' turns have left this one cold
     start = perf_counter()
-    for _ in work():
+    for _ in work(photos):
         pass
     return perf_counter() - start
 
@@ -89,9 +91,9 @@ def compare(args: argparse.Namespace) -> None:
     job["boxes"] = {result.image: result.detections.xyxy.tolist() for result in alone.stream(photos)}
     job["crop_size"] = both.second_stage.steps[0].view.size[0]
     ours = {
-        "twostep, streamed": lambda: both.stream(photos),
-        "twostep, detector alone": lambda: alone.stream(photos),
-        "twostep, a photo at a time": lambda: map(both, photos),
+        "twostep, streamed": both.stream,
+        "twostep, detector alone": alone.stream,
+        "twostep, a photo at a time": partial(map, both),
     }
     peers = args.peers or ["fork", *(ULTRALYTICS if args.workload == "mosaics" else [])]
 
@@ -112,8 +114,9 @@ def compare(args: argparse.Namespace) -> None:
             print(name, file=server.stdin)
             return float(server.stdout.readline() or sys.exit(f"{name} failed; see {log.name}"))
 
-        both(photos[0]), list(both.stream(photos[:4]))
-        rounds = [[*map(seconds, ours.values()), *map(ask, peers)] for _ in range(args.rounds)]
+        rounds = [
+            [*(seconds(work, photos) for work in ours.values()), *map(ask, peers)] for _ in range(args.rounds)
+        ]
 
     medians = [1000 * statistics.median(times) / len(photos) for times in zip(*rounds, strict=True)]
     rows = [
