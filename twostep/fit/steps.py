@@ -25,7 +25,7 @@ from twostep.pipeline import Pipeline
 from twostep.report import write_report
 from twostep.training.classifier.folder import CropFolder
 from twostep.training.classifier.train import CLASSIFIER_FILE, train_classifier
-from twostep.training.detector.examples import labels_checksum, read_examples
+from twostep.training.detector.examples import dataset_identity, read_examples
 from twostep.training.detector.train import train_detector
 from twostep.training.export.checks import AccuracyLost
 from twostep.training.export.classifier import export_classifier
@@ -55,9 +55,9 @@ def fit(
     """Fill `out` with a two-step model, and return its result on `test`, or on `val` if there is none."""
     started = monotonic()
     refuse_early(dataset, recipe, resources)
-    settings = {"dataset": dataset.root, "names": dataset.names, "label checksum": labels_checksum(dataset)}
+    settings = dataset_identity(dataset) | recipe.model_dump()
     inputs = [place for places in dataset.sources.values() for place in places]
-    claim_or_resume(out, settings | recipe.model_dump(), *inputs, record=f"{WORK}/{SETTINGS_FILE}")
+    claim_or_resume(out, settings, *inputs, record=f"{WORK}/{SETTINGS_FILE}")
     budget = Budget(resources.minutes or USUAL_MINUTES, out / WORK / "seconds.json", started)
     run = _Fit(dataset, out, recipe, resources, display, budget)
     detector = run.adopt_detector if recipe.weights else run.train_detector

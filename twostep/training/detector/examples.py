@@ -45,10 +45,11 @@ def read_examples(dataset: Dataset, split: str, names: Sequence[str] | None = No
     return [Example(path, size, labels) for path, size, (_, labels) in zip(paths, sizes, pairs, strict=True)]
 
 
-def labels_checksum(dataset: Dataset) -> int:
+def dataset_identity(dataset: Dataset) -> dict[str, object]:
     """It changes when a label that training reads does, so that earlier work is not taken for current."""
     every = (labels for split in ("train", "val") for _, labels in dataset.labelled(split))
-    return zlib.crc32(b"\n".join(labels.class_id.tobytes() + labels.xyxy.tobytes() for labels in every))
+    checksum = zlib.crc32(b"\n".join(labels.class_id.tobytes() + labels.xyxy.tobytes() for labels in every))
+    return {"dataset": dataset.root, "names": dataset.names, "label checksum": checksum}
 
 
 def object_sizes(examples: list[Example], letterboxed: bool = True) -> Floats:

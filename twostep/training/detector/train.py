@@ -21,7 +21,7 @@ from twostep.training.detector.assignment import Targets
 from twostep.training.detector.data import MOSAIC_ZOOM, WHOLE_ZOOM, Batch, Batches
 from twostep.training.detector.examples import (
     Example,
-    labels_checksum,
+    dataset_identity,
     object_sizes,
     read_examples,
     suitable_size,
@@ -59,11 +59,9 @@ def train_detector(
         raise TwostepError(f"{recipe.weights}: has no trained backbone to freeze")
     if recipe.freeze_norm and not start.has_trained_heads:
         raise TwostepError(f"{recipe.weights}: only a trained model has batch norm statistics to freeze")
-    settings = {"dataset": dataset.root, "names": dataset.names, "label checksum": labels_checksum(dataset)}
+    settings = dataset_identity(dataset) | recipe.model_dump()
     hardware.team.led(
-        lambda: claim_or_resume(
-            out, settings | recipe.model_dump(), *dataset.sources["train"], *dataset.sources["val"]
-        )
+        lambda: claim_or_resume(out, settings, *dataset.sources["train"], *dataset.sources["val"])
     )
 
     card = _card(start, dataset, training, recipe)
