@@ -12,7 +12,7 @@ from twostep.networks.classifier import ClassifierNetwork, build_body, timm_sett
 from twostep.networks.classifier_checkpoint import read_any_classifier
 from twostep.training.settings import NO_WEIGHTS, ClassifierRecipe
 
-_FROZEN_SHARE = 0.08  # of the weights; in an EfficientNet these take half of the time
+_FROZEN_SHARE = 0.08  # of the weights; in an EfficientNet these take a third of the time
 _NORM_MOMENTUM = 0.1  # efficientnet-pytorch's own 0.01 lags behind a short run
 
 
