@@ -88,10 +88,13 @@ def test_anchors_find_the_sizes_and_the_small_ones_go_to_the_fine_grid():
     np.testing.assert_allclose([*fine.anchors, *coarse.anchors], true, rtol=0.03)
 
 
-def test_orthogonalising_follows_the_singular_value_decomposition():
-    matrix = torch.randn(48, 16, generator=torch.manual_seed(0))
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    assert torch.cosine_similarity(orthogonalised(matrix).flatten(), (left @ right).flatten(), dim=0) > 0.97
+@pytest.mark.parametrize(("shape", "blocks"), [((48, 16), 1), ((16, 48), 1), ((131, 300), 2)])
+def test_orthogonalising_follows_the_singular_value_decomposition(shape, blocks):
+    matrix = torch.randn(shape, generator=torch.manual_seed(0))
+    matrix *= torch.linspace(0.2, 2, shape[0])[:, None]
+    for ours, block in zip(orthogonalised(matrix).chunk(blocks), matrix.chunk(blocks), strict=True):
+        left, _, right = torch.linalg.svd(block, full_matrices=False)
+        assert torch.cosine_similarity(ours.flatten(), (left @ right).flatten(), dim=0) > 0.97
 
 
 @pytest.mark.parametrize("resize", ["letterbox", "stretch"])

@@ -2,7 +2,8 @@
 
 import ctypes
 import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from twostep.base.parallel import usable_cores
 from twostep.engines.runtime import Runtime
+from twostep.training.depthwise import QuickDepthwise
 from twostep.training.settings import Resources
 from twostep.training.team import Team
 
@@ -45,8 +47,13 @@ class Hardware:
         """uint8 `(N, H, W, 3)` as `(N, 3, H, W)` from 0 to 1, still laid out channels-last."""
         return self.tensor(pixels).permute(0, 3, 1, 2) / 255
 
-    def autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+    @contextmanager
+    def forward_pass(self) -> Iterator[None]:
+        with (
+            torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32),
+            nullcontext() if self.is_gpu else QuickDepthwise(self.dtype),
+        ):
+            yield
 
     def gradient_scaler(self) -> torch.amp.GradScaler:
         """It does nothing unless the format is float16, whose small gradients would vanish."""
@@ -55,9 +62,9 @@ class Hardware:
 
 def _keep_freed_memory() -> None:
     """glibc would hand each step's tensors back to the system, and the next step would fault them in anew."""
-    mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+    mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
     mallopt(trim_threshold, 2**30)
-    mallopt(mmap_threshold, 2**25)
+    mallopt(mmap_max, 0)
 
 
 def _quickest_dtype(device: torch.device) -> torch.dtype:

@@ -4,11 +4,13 @@ Muon (Jordan and others, 2024) makes each update orthogonal, so that a layer lea
 once. torch's own takes no convolutions and always multiplies in bfloat16, which most CPUs only emulate.
 """
 
+import math
 from collections.abc import Iterable, Set
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize, pad
 
 WARM_UP = 0.03  # shares of the run
 DECAY = 0.75
@@ -16,8 +18,10 @@ LAST_RATE = 0.02  # of the peak
 
 _MOMENTUM = 0.9
 _MAX_RANK = 512  # orthogonalising a larger kernel would cost more than the rest of the step
+_BLOCK_ROWS = 128  # the cost grows with the rows that are made orthogonal to each other
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
+_TINY = 1e-20
 
 
 class Muon(torch.optim.Optimizer):
@@ -43,19 +47,26 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
+    """The matrix with its singular values brought near 1; a large one, in blocks along its shorter side."""
+    rows, columns = matrix.shape
+    if rows > columns:
         return orthogonalised(matrix.T).T
+    count = math.ceil(rows / _BLOCK_ROWS)
+    blocks = pad(matrix, (0, 0, 0, -rows % count)).reshape(count, -1, columns)
+    blocks = normalize(blocks, dim=(1, 2), eps=_TINY)  # type: ignore[arg-type]
+
+    # Each step multiplies by a polynomial of the Gram matrix, so all can be taken on that small square.
     linear, cubic, quintic = _NEWTON_SCHULZ
-    matrix = _unit(matrix)
+    gram = blocks @ blocks.mT
+    product = identity = torch.eye(gram.shape[1], device=gram.device)
     for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = matrix @ matrix.T
-        matrix = matrix.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
-    return matrix
+        factor = gram.baddbmm(gram, gram, beta=cubic, alpha=quintic).add_(identity, alpha=linear)
+        product, gram = factor @ product, factor @ gram @ factor
+    return (product @ blocks).flatten(0, 1)[:rows]
 
 
 def _unit(tensor: Tensor) -> Tensor:
-    return tensor / tensor.norm().clamp(min=1e-20)
+    return tensor / tensor.norm().clamp(min=_TINY)
 
 
 def make_optimisers(

@@ -67,7 +67,7 @@ def train_classifier(
     rates = _MUON_RATE * recipe.learning_rate, _ADAM_RATE * recipe.learning_rate
 
     def losses(batch: Batch) -> dict[str, Tensor]:
-        with hardware.autocast():
+        with hardware.forward_pass():
             logits = network.logits(hardware.images(batch.pixels))
         wanted = hardware.tensor(batch.labels)
         return {"class": cross_entropy(logits.float(), wanted, label_smoothing=_SMOOTHING)}

@@ -77,7 +77,7 @@ def train_detector(
     rates = _MUON_RATE * recipe.learning_rate, _ADAM_RATE * recipe.learning_rate
 
     def losses(batch: Batch) -> dict[str, Tensor]:
-        with hardware.autocast():
+        with hardware.forward_pass():
             grids = module(hardware.images(batch.pixels))
         return detection_losses(grids, card.heads, Targets(*map(hardware.tensor, batch[1:])))
 
