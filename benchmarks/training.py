@@ -96,8 +96,10 @@ def flat(dataset: Dataset, out: Path, recipe: FitRecipe, resources: Resources) -
 def fork(dataset: Dataset, out: Path, recipe: FitRecipe, resources: Resources) -> dict:
     folder, work = out / "fork", out / "ours/work"
     if not (folder / "crops/crops.yml").is_file():
-        size = CropFolder.load(work / "crops").settings.input_size
-        twostep_datasets.crop(dataset, folder / "crops", splits=["train", "val"], size=size, copies=1)
+        cut = CropFolder.load(work / "crops").settings
+        twostep_datasets.crop(
+            dataset, folder / "crops", splits=["train", "val"], size=cut.input_size, style=cut.crop, copies=1
+        )
     classes, crops = read_yaml(out / "ours/classes.yml"), CropFolder.load(folder / "crops")
     minutes = json.loads((work / "seconds.json").read_text())["train_classifier"] / 60
     grouped, entries = sum(map(len, classes["groups"].values())), {}
@@ -127,6 +129,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--detector")
+    parser.add_argument("--classifier")
     parser.add_argument("--groups")
     parser.add_argument("--crop-size", type=int)
     args = parser.parse_args()

@@ -24,8 +24,8 @@ from twostep.training.settings import Display, Resources
 from twostep_datasets.groups import Grouping
 
 _ALL_NAME = "object"
-_STYLE = CropStyle(mode="square", margin=0.1)
-_CROP_SIDES = 64, 128
+_STYLE = CropStyle(mode="stretch", margin=0.1)
+_CROP_SIDES = 64, 192
 _SIDE_STEP = 32
 _LEAST_CONFIDENCE = 0.02  # low, since a detector makes few mistakes on the images that it was trained on
 

@@ -10,7 +10,7 @@ from twostep.base.progress import Progress, quietly
 from twostep.base.yamlfile import Schema
 
 DESCRIPTIONS = Path(__file__).parents[1] / "networks" / "descriptions"
-USUAL_CLASSIFIER = "efficientnet_b0.ra_in1k"
+USUAL_CLASSIFIER = "tf_efficientnet_b0.ns_jft_in1k"
 NO_WEIGHTS = "none"
 
 ImageSize = Annotated[int, Field(ge=32, le=4096)]
