@@ -50,7 +50,9 @@ def eager(folder: Path, device: str):
         pixels, placement = letterbox(image, (SIZE, SIZE))
         levels = list(map(by_anchor, detector(upload(pixels[None])), heads))
         boxes = torch.cat([one.flatten(0, 3) for one in map(decode_boxes, levels, cells, anchors, heads)])
-        scores = class_scores(torch.cat([one.flatten(0, 3) for one in levels]).sigmoid()).amax(dim=1)
+        scores = class_scores(torch.cat([one.flatten(0, 3) for one in levels]).sigmoid(), heads[0]).amax(
+            dim=1
+        )
         [passing] = (scores > 0.25).nonzero(as_tuple=True)
         xyxy = box_convert(boxes[passing], "cxcywh", "xyxy")
         xyxy = placement.to_image(xyxy[nms(xyxy, scores[passing], 0.45)].cpu().numpy())

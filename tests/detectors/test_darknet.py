@@ -56,6 +56,18 @@ def test_random_network_agrees_with_opencv(made, family, engine):
     np.testing.assert_allclose(scores[ours][scored], rows[:, 5:][scored], atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["copy.onnx", "copy.safetensors"])
+def test_a_lone_class_keeps_its_score_in_other_formats(made, name):
+    network = read_network(source := made / "one_class.weights")
+    Path("copy.onnx").write_bytes(to_onnx(network).SerializeToString())
+    save_network(network, Path("copy.safetensors"))
+    before, after = (
+        load_detector(path, img_size=None).detect(Frame("", PICTURE), 0).scores
+        for path in (source, Path(name))
+    )
+    np.testing.assert_allclose(after, before, atol=0.01)
+
+
 @needs_shared
 def test_real_model_agrees_with_opencv():
     photos = SHARED / "data/coco_val128/images/val"

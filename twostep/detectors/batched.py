@@ -54,13 +54,13 @@ class BatchedYolo:
             for chosen in _same_canvas(placements)
             for level in self._decode(uploaded, chosen, placements, cutoff)
         ]
-        image, boxes, squashed = map(torch.cat, zip(*levels, strict=True))
+        image, boxes, scores = map(torch.cat, zip(*levels, strict=True))
 
         geometry = self._tensor([(one.offset * 2, one.scale * 2, one.source * 2) for one in placements])
         offset, scale, size = geometry[image].unbind(dim=1)
         xyxy = (box_convert(boxes, "cxcywh", "xyxy") - offset) / scale
         inside = xyxy.clamp(min=0).minimum(size)
-        scores = class_scores(squashed) * (inside[:, 2:] > inside[:, :2]).all(dim=1, keepdim=True)
+        scores = scores * (inside[:, 2:] > inside[:, :2]).all(dim=1, keepdim=True)
         if view.folding is not None:
             scores = (scores @ self._tensor(view.folding)).clamp(max=1)
         candidates = _Candidates(image, xyxy, scores)
@@ -69,7 +69,7 @@ class BatchedYolo:
     def _decode(
         self, uploaded: DeviceImages, chosen: list[int], placements: Sequence[Placement], cutoff: float
     ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """For each head, its cells above the cutoff: their images, boxes and squashed outputs."""
+        """For each head, its cells above the cutoff: their images, boxes and scores."""
         grids = self._engine.run(uploaded.placed(np.array(chosen), [placements[index] for index in chosen]))
         numbers = self._tensor(chosen, torch.int64)
         for grid, head, anchors in zip(grids, self._detector.card.heads, self._anchors, strict=True):
@@ -77,7 +77,8 @@ class BatchedYolo:
             at = (level[..., OBJECTNESS].float() > cutoff).nonzero()
             image, _, _, anchor = where = at.unbind(dim=1)
             raw = level[where].float()
-            yield numbers[image], decode_boxes(raw, at[:, 1:3].flip(1), anchors[anchor], head), raw.sigmoid()
+            boxes = decode_boxes(raw, at[:, 1:3].flip(1), anchors[anchor], head)
+            yield numbers[image], boxes, class_scores(raw.sigmoid(), head)
 
     def _select(
         self, found: _Candidates, selection: Selection, view: ClassView, count: int

@@ -23,10 +23,10 @@ def objectness_cutoff(threshold: float) -> float:
     return math.log(threshold / (1 - threshold))
 
 
-def class_scores(squashed: Array) -> Array:
-    """From predictions after the sigmoid, in NumPy or torch. YOLO trainers leave a lone class untrained."""
+def class_scores(squashed: Array, head: Head) -> Array:
+    """From predictions after the sigmoid, in NumPy or torch."""
     objectness, classes = squashed[:, OBJECTNESS, None], squashed[:, OBJECTNESS + 1 :]
-    return objectness if classes.shape[1] == 1 else objectness * classes
+    return objectness * classes if classes.shape[1] > 1 or head.scores_lone_class else objectness
 
 
 def decode_grids(grids: Sequence[Floats], heads: Sequence[Head], threshold: float) -> Candidates:
@@ -50,4 +50,4 @@ def _decode_level(grid: Floats, head: Head, cutoff: float) -> tuple[Floats, Floa
     else:
         growth = np.exp(np.minimum(raw[:, 2:4], MAX_EXPONENT))
     boxes[:, 2:] = growth * np.array(head.anchors)[anchor]
-    return boxes, class_scores(squashed)
+    return boxes, class_scores(squashed, head)

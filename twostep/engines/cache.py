@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from twostep.base.files import content_digest, write_file
 
 # Raise this when a conversion's output changes, so that older entries are not used.
-_REVISION = 1
+_REVISION = 2
 
 
 def cache_folder() -> Path:

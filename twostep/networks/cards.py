@@ -34,6 +34,8 @@ class Head(Schema):
     anchors: tuple[tuple[float, float], ...]
     centre_scale: float = 2.0
     size_coding: Literal["squared", "exponential"] = "squared"
+    scores_lone_class: bool = False
+    """Darknet trains a lone class's output. Other trainers do not, and its score is the objectness."""
 
 
 class DetectorCard(Card):

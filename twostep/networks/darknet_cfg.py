@@ -126,6 +126,7 @@ class _Lowering:
             anchors=tuple(anchors[index] for index in mask),
             centre_scale=section.numbers("scale_x_y", 1)[0],
             size_coding="squared" if is_squared else "exponential",
+            scores_lone_class=True,
         )
         return self.last
 

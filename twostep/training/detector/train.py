@@ -105,6 +105,7 @@ def _card(start: Start, dataset: Dataset, training: list[Example], recipe: Detec
     if not (start.has_trained_heads and anchors_suit(heads, sizes)):
         zooms = np.geomspace(MOSAIC_ZOOM[0], WHOLE_ZOOM[1], 4)
         heads = fit_anchors(heads, np.concatenate([sizes * zoom for zoom in zooms]))
+    heads = tuple(head.model_copy(update={"scores_lone_class": False}) for head in heads)  # see the loss
     mirrored = len(card.names) == 1 if recipe.mirror is None else recipe.mirror
     changes = {"heads": heads, "input_size": (side, side), "mirrored": mirrored}
     return card.model_copy(
