@@ -26,5 +26,5 @@ def test_it_stays_under_25_megabytes():
 def test_it_is_accurate_on_photos():
     succeed("test", "--two-step", "--data", ROAD_SIGNS, "--conf-thres", 0.01)
     metrics = json.loads(Path("runs/test/exp/metrics.json").read_text())
-    assert metrics["map50"] > 0.97
-    assert metrics["map50_95"] > 0.79
+    assert metrics["map50"] > 0.985
+    assert metrics["map50_95"] > 0.82

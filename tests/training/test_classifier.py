@@ -25,7 +25,7 @@ def crops(fitted):
 def test_the_model_holds_its_labels_and_crop_settings(fitted):
     card = read_classifier(fitted / "classifier.safetensors").card
     assert card.labels[:3] == ("arrow left", "arrow right", "disc")
-    assert (card.input_size, card.crop) == ((48, 48), CropStyle(mode="square", margin=0.1))
+    assert (card.input_size, card.crop) == ((48, 48), CropStyle(mode="stretch", margin=0.1))
 
 
 def test_a_classifier_is_scored_and_tried(fitted, crops):

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 SCENES = {
     "junction.jpg": ["stop", "do_not_turn_r"],
-    "kerb.jpg": ["no_parking", "do_not_stop", "parking"],
+    "kerb.jpg": ["no_parking", "parking", "do_not_stop"],
     "one_way.jpg": ["do_not_enter", "warning", "do_not_turn_l"],
 }
 
