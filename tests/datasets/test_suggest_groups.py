@@ -14,6 +14,7 @@ from twostep_datasets.trial import Trial
 RED_RING = ["do_not_stop", "do_not_turn_l", "do_not_turn_r", "do_not_u_turn", "no_parking"]
 YELLOW_DIAMOND = ["ped_zebra_cross", "railway_crossing", "t_intersection_l", "traffic_light", "warning"]
 BLUE_PLATE = ["bus_stop", "parking", "ped_crossing", "u_turn"]
+SOLID_RED = ["do_not_enter", "stop"]
 
 
 @needs_shared
@@ -23,7 +24,8 @@ def test_a_flat_detectors_confusion_gives_the_signs_families():
     groups = list(yaml_in("groups.yml")["groups"].values())
     assert RED_RING in groups
     assert YELLOW_DIAMOND in groups
-    assert all(group in (RED_RING, YELLOW_DIAMOND) or set(group) <= set(BLUE_PLATE) for group in groups)
+    families = RED_RING, YELLOW_DIAMOND, BLUE_PLATE, SOLID_RED
+    assert all(any(set(group) <= set(family) for family in families) for group in groups)
     assert list(twostep_datasets.read_groups("groups.yml").values()) == groups
 
 

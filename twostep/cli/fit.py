@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--crop-size",
         type=int,
         metavar="N",
-        help="the classifier's input size (default: 64 to 128, by the objects' size)",
+        help="the classifier's input size (default: 64 to 192, by the objects' size)",
     )
     add("--detector-epochs", type=int, metavar="N", help="train the detector for at most N epochs")
     add("--classifier-epochs", type=int, metavar="N", help="train the classifier for at most N epochs")

@@ -47,8 +47,9 @@ class _Depthwise(torch.autograd.Function):
         return conv2d(images, kernel, None, step, padding, groups=len(kernel))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        known = *context.saved_tensors, gradient, *context.geometry
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (images, kernel), (step, padding) = context.saved_tensors, context.geometry
+        known = images, kernel, gradient, step, padding
         of_images, of_kernel = context.needs_input_grad[:2]
         return (
             _of_images(*known) if of_images else None,
