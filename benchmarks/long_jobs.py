@@ -78,7 +78,7 @@ def frames(flags: list[str], photos: Path, scratch: Path) -> None:
     """A video of 50,000 frames that shows each photo for two seconds."""
     with av.open(video := scratch / "long.mp4", "w") as container:
         stream = container.add_stream("libx264", 25, {"preset": "ultrafast"})
-        stream.width = stream.height = 160
+        stream.codec_context.width = stream.codec_context.height = 160
         for photo in islice(cycle(find_images(photos)), 1000):
             pixels = cv2.resize(read_image(photo), (160, 160))
             for _ in range(50):

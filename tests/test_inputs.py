@@ -134,7 +134,8 @@ def test_a_long_video_is_never_held_in_memory():
     count, picture = 600, TAXI
     with av.open("a.mkv", "w") as container:
         stream = container.add_stream("libx264rgb", 25, {"crf": "0", "preset": "ultrafast"})
-        stream.height, stream.width, stream.pix_fmt = *picture.shape[:2], "rgb24"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *picture.shape[:2], "rgb24"
         for _ in range(count):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode(None))

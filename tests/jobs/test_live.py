@@ -29,7 +29,7 @@ def is_listening(port):
 def publish(url, pixels, stop, started):
     with suppress(av.FFmpegError), av.open(url, "w", "rtsp", options={"rtsp_transport": "tcp"}) as container:
         stream = container.add_stream("libx264", 50, {"tune": "zerolatency", "g": "5", "crf": "10"})
-        stream.height, stream.width = pixels.shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
         while not stop.wait(0.02):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
             started.set()

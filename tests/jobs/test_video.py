@@ -33,8 +33,9 @@ def film(path, frames, rate=Fraction(25), rotation=0, pixel_shape=1):
     layout = {"movflags": "faststart"} if path.endswith(".mp4") else {}
     with av.open(path, "w", container_options=layout) as container:
         stream = container.add_stream("libx264rgb", rate, {"crf": "0", "g": "10"})
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], "rgb24"
-        stream.codec_context.sample_aspect_ratio = Fraction(pixel_shape)
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *frames[0].shape[:2], "rgb24"
+        codec.sample_aspect_ratio = Fraction(pixel_shape)
         if rotation:
             stream.set_display_rotation(rotation)
         for pixels in frames:
@@ -61,12 +62,8 @@ def test_output_is_browser_h264_at_the_exact_rate(name, rate, stride):
     [output] = RUN.glob("*.mp4")
     with av.open(output) as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt, stream.width, stream.height) == (
-            "h264",
-            "yuv420p",
-            162,
-            122,
-        )
+        codec = stream.codec_context
+        assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 162, 122)
         assert stream.sample_aspect_ratio == Fraction(4, 3)
         assert (stream.average_rate, stream.frames) == (rate / stride, len(records))
     assert output.read_bytes().index(b"moov") < output.read_bytes().index(b"mdat")
@@ -78,6 +75,14 @@ def test_a_phone_clip_is_upright_as_opencv_shows_it(rotation):
     shown = cv2.VideoCapture("phone.mp4").read()[1][..., ::-1]
     np.testing.assert_array_equal(next(load().stream("phone.mp4")).pixels, shown)
     assert not np.array_equal(shown, driving(1)[0])
+
+
+def test_tags_that_are_not_utf8_do_no_harm():
+    film("a.mov", driving(3))
+    content = Path("a.mov").read_bytes()
+    assert b"VideoHandler" in content
+    Path("a.mov").write_bytes(content.replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert [result.error for result in load().stream("a.mov")] == [None] * 3
 
 
 def test_videos_photos_and_damaged_videos_in_one_folder():

@@ -24,11 +24,16 @@ def upright_pixels(frame: av.VideoFrame) -> Pixels:
     return cv2.rotate(pixels, _TURNS[turns]) if turns else np.ascontiguousarray(pixels)
 
 
+def as_fraction(ratio: av.AVRational) -> Fraction | None:
+    """None where the file leaves it unknown."""
+    return Fraction(ratio.num, ratio.den) if ratio else None
+
+
 def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     if not container.streams.video or not container.streams.video[0].codec_context:
         raise ValueError("it has no video track that can be decoded")
     stream = container.streams.video[0]
-    if stream.width * stream.height > MAX_PIXELS:
+    if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
         raise ValueError(f"its frames are larger than the limit of {MAX_PIXELS:,} pixels")
     return stream
 
@@ -36,9 +41,10 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
 def read_frames(name: str, path: str, stride: int = 1) -> Iterator[Input]:
     """Every `stride`-th frame. A damaged video gives what can be read, then an input with the error."""
     try:
-        with av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(f"file:{path}", container_options=_OPTIONS) as container:
             stream = video_stream(container)
-            rate = Fraction(stream.guessed_rate or USUAL_RATE)
+            rate = as_fraction(stream.guessed_rate) or USUAL_RATE
+            stored_shape = as_fraction(stream.sample_aspect_ratio) or Fraction(1)
             start = None
             for number, frame in enumerate(_decode(container, stream)):
                 seconds = (
@@ -48,7 +54,7 @@ def read_frames(name: str, path: str, stride: int = 1) -> Iterator[Input]:
                 )
                 start = seconds if start is None else start
                 if number % stride == 0:
-                    shape = Fraction(stream.sample_aspect_ratio or 1) ** (-1 if frame.rotation % 180 else 1)
+                    shape = stored_shape ** (-1 if frame.rotation % 180 else 1)
                     moment = Moment(number, seconds - start, rate / stride, pixel_shape=shape)
                     yield Input(name, partial(upright_pixels, frame), moment)
             if start is None:

@@ -15,7 +15,7 @@ import cv2
 from twostep.base.errors import ImageError, TwostepError
 from twostep.base.images import Pixels
 from twostep.base.inputs import Input, Moment
-from twostep.video.files import USUAL_RATE, upright_pixels, video_stream
+from twostep.video.files import USUAL_RATE, as_fraction, upright_pixels, video_stream
 
 GIVE_UP_SECONDS = 600
 
@@ -76,14 +76,15 @@ def _receive(
 
 def _network(url: str) -> _Frames:
     # Over UDP, a lost packet smears the picture until the next key frame.
-    with av.open(url, container_options={"rtsp_transport": "tcp"}, timeout=_TIMEOUT_SECONDS) as container:
+    options = {"rtsp_transport": "tcp"} if url.lower().startswith("rtsp") else {}
+    with av.open(url, container_options=options, timeout=_TIMEOUT_SECONDS) as container:
         is_finite = (
             container.duration or container.format.name == "image2" or container.format.name.endswith("_pipe")
         )
         if is_finite and url.lower().startswith("http"):
             raise ValueError("it is a file and not a live stream; download it first")
         stream = video_stream(container)
-        rate = Fraction(stream.guessed_rate or USUAL_RATE)
+        rate = as_fraction(stream.guessed_rate) or USUAL_RATE
         for packet in container.demux(stream):
             with suppress(av.InvalidDataError):  # joining a stream starts between key frames
                 yield from ((partial(upright_pixels, frame), rate) for frame in packet.decode())

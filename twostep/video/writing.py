@@ -32,9 +32,9 @@ def writing_video(path: Path, first: Pixels, moment: Moment) -> Iterator[Callabl
         stream = container.add_stream(
             "libx264", moment.rate, _ENCODER | {"g": str(round(4 * moment.rate) + 1)}
         )
-        stream.width, stream.height = width + width % 2, height + height % 2  # 4:2:0 needs even sides
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
-        stream.codec_context.sample_aspect_ratio = moment.pixel_shape
+        codec = stream.codec_context
+        codec.width, codec.height = width + width % 2, height + height % 2  # 4:2:0 needs even sides
+        codec.pix_fmt, codec.colorspace, codec.sample_aspect_ratio = "yuv420p", _BT601, moment.pixel_shape
         last_tick = -1
 
         def append(pixels: Pixels, when: Moment) -> None:
