@@ -14,6 +14,7 @@ from twostep.networks.cards import ClassifierCard
 from twostep.networks.classifier import ClassifierNetwork, read_classifier
 from twostep.training.export.checks import probe_images
 from twostep.training.export.classifier import export_classifier
+from twostep.training.settings import USUAL_CLASSIFIER
 from twostep_plugins.classifiers.tflite import TFLiteClassifier
 
 
@@ -73,8 +74,8 @@ def test_tflite_names_crops_as_its_source_does(fitted, precision, megabytes):
     assert Path("model.tflite").stat().st_size < megabytes * 1e6
 
 
-@pytest.mark.parametrize("architecture", ["efficientnet_b0", "efficientnet-b0"])
-def test_both_efficientnets_become_tflite(architecture):
+@pytest.mark.parametrize("architecture", ["efficientnet_b0", "efficientnet-b0", USUAL_CLASSIFIER])
+def test_all_efficientnets_become_tflite(architecture):
     torch.manual_seed(0)
     network = ClassifierNetwork(
         ClassifierCard(architecture=architecture, labels=("a", "b"), input_size=(64, 32))

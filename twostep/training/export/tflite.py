@@ -28,9 +28,12 @@ _CHANNELS_LAST = [0, 2, 3, 1]
 
 def to_tflite(model: onnx.ModelProto, half: bool, calibration: Sequence[Pixels]) -> bytes:
     """With crops to calibrate on, everything between the input and the output is int8."""
-    fold_constants(model, should_fold=lambda _: True)  # padding is worked out from constants
+    sides = model.graph.input[0].type.tensor_type.shape.dim
+    sides[0].dim_value = 1
+    shape = [side.dim_value for side in sides]
+    # Padding is worked out from shapes, which are all constants now.
+    fold_constants(model, onnx_shape_inference=True, should_fold=lambda _: True)
     graph = optimize(model).graph
-    shape = [1, *(side.dim_value for side in graph.input[0].type.tensor_type.shape.dim[1:])]
     function = tf.function(lambda crop: _replay(graph, crop), autograph=False)
     concrete = function.get_concrete_function(tf.TensorSpec(shape, name="crop"))
     converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete], function)
