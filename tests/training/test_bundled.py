@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,15 +10,28 @@ from support import ROAD_SIGNS, needs_shared, read_jsonl, succeed
 from twostep.bundled.draw_samples import SCENES
 from twostep.config.locations import BUNDLED
 
+DRAWN = {image: sorted(signs) for image, signs in SCENES.items()}
+
+
+def signs_found():
+    return {
+        record["image"]: sorted(box["class_name"] for box in record["detections"])
+        for record in read_jsonl("runs/detect/exp/results.jsonl")
+    }
+
 
 @pytest.mark.parametrize("options", [[], ["--img-size", 640], ["--engine", "torch"]], ids=str)
 def test_bare_detect_names_every_drawn_sign(options):
     succeed("detect", "--two-step", *options)
-    found = {
-        record["image"]: sorted(box["class_name"] for box in record["detections"])
-        for record in read_jsonl("runs/detect/exp/results.jsonl")
-    }
-    assert found == {image: sorted(signs) for image, signs in SCENES.items()}
+    assert signs_found() == DRAWN
+
+
+@pytest.mark.parametrize("variable", ["ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"])
+def test_the_answers_hold_when_onednn_is_limited_to_avx2(variable):
+    succeed("detect", "--two-step", "--name", "usual")  # and leaves its compiled models in the cache
+    limited = os.environ | {variable: "AVX2"}
+    subprocess.run([sys.executable, "-m", "twostep", "detect", "--two-step"], env=limited, check=True)
+    assert signs_found() == DRAWN
 
 
 def test_it_stays_under_25_megabytes():

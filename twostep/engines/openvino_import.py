@@ -4,6 +4,7 @@
 play no part in inference. They are imported here when `openvino.convert_model` is first used.
 """
 
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -20,6 +21,11 @@ def _import_on_demand(name: str) -> Any:
         raise AttributeError(f"module 'openvino' has no attribute {name!r}")
     return import_module(_CONVERTER).convert_model
 
+
+# OpenVINO has a limit of its own. Were only oneDNN's set, it would ask oneDNN for bf16 all the same, and give
+# wrong outputs or crash.
+if limit := os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA"):
+    os.environ.setdefault("OV_CPU_MAX_ISA", limit)
 
 if "openvino" not in sys.modules:
     sys.modules[_CONVERTER] = None  # type: ignore[assignment]  # an ImportError, which OpenVINO expects
