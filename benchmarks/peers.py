@@ -138,6 +138,6 @@ if __name__ == "__main__":
     parser.add_argument("--workload", choices=["mosaics", "reference"], default="mosaics")
     parser.add_argument("--weights", help="a folder written by fit, in place of the bundled model")
     parser.add_argument("--peers", nargs="+", choices=["fork", *ULTRALYTICS])
-    parser.add_argument("--photos", type=int, default=64)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--photos", type=int, default=128)
+    parser.add_argument("--rounds", type=int, default=5)
     compare(parser.parse_args())

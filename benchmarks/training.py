@@ -39,7 +39,8 @@ from twostep.training.detector.train import train_detector
 from twostep.training.settings import DetectorRecipe, Display, Resources
 
 PRINTED = Display(say=lambda text: print(text, flush=True))
-SPEED_SIZE, SPEED_BATCH, SPEED_STEPS = 224, 16, 10
+SPEED_SIZE, SPEED_BATCH = 224, 16
+BARE_STEPS, TRAINER_STEPS = 15, 130
 
 
 def speed(dataset: Dataset) -> None:
@@ -56,7 +57,7 @@ def bare_step_rate(start: str, dataset: Dataset) -> float:
         torch.rand(SPEED_BATCH, 3, SPEED_SIZE, SPEED_SIZE),
     )
     times = []
-    for _ in range(4):
+    for _ in range(BARE_STEPS + 1):
         optimiser.zero_grad()
         torch.stack([grid.mean() for grid in module(images)]).sum().backward()
         optimiser.step()
@@ -65,21 +66,23 @@ def bare_step_rate(start: str, dataset: Dataset) -> float:
 
 
 def trainer_rate(start: str, dataset: Dataset) -> float:
-    """Loading, augmentation, loss and averaging are counted. An image counts by its area."""
+    """Everything but validation is counted. An image counts by its area."""
     times, pixels = [], []
 
     def timed(batches, _label, _total):
+        last = process_time()
         for batch in batches:
             yield batch
-            times.append(process_time())
+            times.append((now := process_time()) - last)
+            last = now
             pixels.append(batch.pixels[..., 0].size)
-            if len(times) > SPEED_STEPS:
+            if len(times) > TRAINER_STEPS:
                 raise KeyboardInterrupt
 
     recipe = DetectorRecipe(weights=start, img_size=SPEED_SIZE, batch_size=SPEED_BATCH)
     with TemporaryDirectory() as out, suppress(KeyboardInterrupt):
         train_detector(dataset, Path(out), recipe, Resources(threads=1), Display(progress=timed))
-    return sum(pixels[1:]) / SPEED_SIZE**2 / (times[-1] - times[0])
+    return sum(pixels[1:]) / SPEED_SIZE**2 / sum(times[1:])
 
 
 def ours(dataset: Dataset, out: Path, recipe: FitRecipe, resources: Resources) -> dict:

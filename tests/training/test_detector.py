@@ -92,7 +92,7 @@ def test_anchors_find_the_sizes_and_the_small_ones_go_to_the_fine_grid():
 def test_orthogonalising_follows_the_singular_value_decomposition(shape, blocks):
     matrix = torch.randn(shape, generator=torch.manual_seed(0))
     matrix *= torch.linspace(0.2, 2, shape[0])[:, None]
-    for ours, block in zip(orthogonalised(matrix).chunk(blocks), matrix.chunk(blocks), strict=True):
+    for ours, block in zip(orthogonalised(matrix, 128).chunk(blocks), matrix.chunk(blocks), strict=True):
         left, _, right = torch.linalg.svd(block, full_matrices=False)
         assert torch.cosine_similarity(ours.flatten(), (left @ right).flatten(), dim=0) > 0.97
 

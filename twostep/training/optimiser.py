@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import pad
 
 WARM_UP = 0.03  # shares of the run
 DECAY = 0.75
@@ -18,7 +18,9 @@ LAST_RATE = 0.02  # of the peak
 
 _MOMENTUM = 0.9
 _MAX_RANK = 512  # orthogonalising a larger kernel would cost more than the rest of the step
-_BLOCK_ROWS = 128  # the cost grows with the rows that are made orthogonal to each other
+# The cost grows with the rows that are made orthogonal to each other, so a large network gets fewer.
+_BLOCK_ROWS, _LARGE_NETWORK_BLOCK_ROWS = 128, 32
+_LARGE_NETWORK_WEIGHTS = 4_000_000
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
 _TINY = 1e-20
@@ -32,6 +34,8 @@ class Muon(torch.optim.Optimizer):
 
     def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
         super().__init__(groups, {})
+        weights = sum(kernel.numel() for group in self.param_groups for kernel in group["params"])
+        self._block_rows = _BLOCK_ROWS if weights < _LARGE_NETWORK_WEIGHTS else _LARGE_NETWORK_BLOCK_ROWS
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -40,33 +44,39 @@ class Muon(torch.optim.Optimizer):
                 if not (state := self.state[kernel]):
                     state["velocity"] = torch.zeros_like(kernel)
                 ahead = kernel.grad.lerp(state["velocity"].lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM)
-                direction = orthogonalised(ahead.flatten(1)).reshape(kernel.shape)
+                stored = ahead.permute(0, 2, 3, 1)  # channels last, so flattening copies nothing
+                direction = orthogonalised(stored.flatten(1), self._block_rows).reshape(stored.shape)
                 length = kernel.norm()
-                kernel -= _unit(direction) * (length * group["lr"])
-                kernel.copy_(_unit(kernel) * length)
+                kernel.addcmul_(
+                    direction.permute(0, 3, 1, 2), length / _length(direction), value=-group["lr"]
+                )
+                kernel *= length / _length(kernel)
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1; a large one, in blocks along its shorter side."""
+def orthogonalised(matrix: Tensor, block_rows: int) -> Tensor:
+    """The matrix with the singular values of each block, along its shorter side, brought near 1."""
     rows, columns = matrix.shape
     if rows > columns:
-        return orthogonalised(matrix.T).T
-    count = math.ceil(rows / _BLOCK_ROWS)
-    blocks = pad(matrix, (0, 0, 0, -rows % count)).reshape(count, -1, columns)
-    blocks = normalize(blocks, dim=(1, 2), eps=_TINY)  # type: ignore[arg-type]
+        return orthogonalised(matrix.T, block_rows).T
+    count = math.ceil(rows / block_rows)
+    if spare := -rows % count:
+        matrix = pad(matrix, (0, 0, 0, spare))
+    blocks = matrix.reshape(count, -1, columns)
 
     # Each step multiplies by a polynomial of the Gram matrix, so all can be taken on that small square.
     linear, cubic, quintic = _NEWTON_SCHULZ
     gram = blocks @ blocks.mT
-    product = identity = torch.eye(gram.shape[1], device=gram.device)
+    squared_length = gram.diagonal(dim1=1, dim2=2).sum(dim=1).clamp(min=_TINY)[:, None, None]
+    identity = torch.eye(gram.shape[1], device=gram.device)
+    product, gram = identity / squared_length.sqrt(), gram / squared_length
     for _ in range(_NEWTON_SCHULZ_STEPS):
         factor = gram.baddbmm(gram, gram, beta=cubic, alpha=quintic).add_(identity, alpha=linear)
         product, gram = factor @ product, factor @ gram @ factor
     return (product @ blocks).flatten(0, 1)[:rows]
 
 
-def _unit(tensor: Tensor) -> Tensor:
-    return tensor / tensor.norm().clamp(min=_TINY)
+def _length(tensor: Tensor) -> Tensor:
+    return tensor.norm().clamp(min=_TINY)
 
 
 def make_optimisers(
