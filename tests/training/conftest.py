@@ -58,7 +58,7 @@ def fit_command(shapes, tmp_path_factory):
     return [
         *("fit", shapes, "--out", folder / "model", "--groups", folder / "groups.yml", "--threads", 1),
         *("--detector", "yolo-minimal", "--detector-epochs", 3, "--crop-size", 48, "--classifier-epochs", 4),
-        *("--classifier", "mobilenetv4_conv_small.e2400_r224_in1k", "--no-int8"),
+        *("--classifier", "mobilenetv4_conv_small.e2400_r224_in1k"),
     ]
 
 

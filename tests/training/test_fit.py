@@ -26,7 +26,7 @@ def test_the_model_learns_to_tell_left_from_right(fitted, shapes):
 
 
 def test_the_folder_runs_without_torch_or_its_work_folder_and_agrees_with_torch(fitted, shapes):
-    shutil.copytree(fitted, "moved", ignore=shutil.ignore_patterns("work", "*.int8.onnx"))
+    shutil.copytree(fitted, "moved", ignore=shutil.ignore_patterns("work"))
     command = [
         "detect",
         "--two-step",
@@ -42,6 +42,10 @@ def test_the_folder_runs_without_torch_or_its_work_folder_and_agrees_with_torch(
     for record in read_jsonl("runs/detect/exp/results.jsonl"):
         expected = in_torch(shapes / "images/test" / record["image"])
         assert sorted(box["class_name"] for box in record["detections"]) == sorted(expected.class_name)
+
+
+def test_int8_is_not_trusted_on_few_validation_images(fitted):
+    assert not (fitted / "detector.int8.onnx").exists()
 
 
 def test_model_files_name_no_folder(fitted, shapes):

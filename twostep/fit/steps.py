@@ -47,6 +47,7 @@ _CLOSING_SHARE = 0.08
 _CLOSING_SECONDS = 20
 _LEAST_TRAINING_SECONDS = 1
 _INT8_SECONDS = 30
+_INT8_VALIDATION_IMAGES = 50  # on fewer, chance hides a loss of half a point
 
 
 def fit(
@@ -118,6 +119,9 @@ class _Fit:
         )
         network, out = read_network(self.out / DETECTOR_FILE), self.out / INT8_DETECTOR_FILE
         training, validation = (read_examples(merged, split) for split in ("train", "val"))
+        if len(validation) < _INT8_VALIDATION_IMAGES:
+            self.display.say(f"No int8 detector: {len(validation)} val images are too few to check one")
+            return
         try:
             result = export_int8_detector(network, out, training, validation, ExportOptions().max_drop / 100)
             self.display.say(f"{out}: {result}")
