@@ -19,11 +19,11 @@ def load_batches(
     draw: Callable[[int, float], Any], jobs: Iterable[Job], hardware: Hardware
 ) -> Generator[Any, None, None]:
     """For a GPU, other processes draw them: threads would hold up the one that launches its kernels."""
+    cv2.setNumThreads(0)  # its thread pool would spin on the cores that train, and does not survive a fork
     if not hardware.is_gpu:
         yield from ordered_map(lambda job: draw(*job), jobs, hardware.loaders)
         return
-    cv2.setNumThreads(0)  # its thread pool does not survive a fork
-    gc.collect()  # nor could a forked process free what is on the GPU
+    gc.collect()  # a forked process could not free what is on the GPU
     for batch in DataLoader(_Drawn(draw), None, sampler=jobs, num_workers=hardware.loaders, pin_memory=True):
         if isinstance(batch, TwostepError):
             raise batch
