@@ -54,6 +54,15 @@ def refusal(*arguments):
     return outcome.err
 
 
+def kill_while_writing(path):
+    """Leave behind what a process does that dies halfway through this file."""
+    script = (
+        "import os, pathlib, sys; from twostep.base.files import replacing\n"
+        "with replacing(pathlib.Path(sys.argv[1])) as partial: partial.write_text('half'); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
 def pip_install(package, target):
     options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", target]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, package], check=True)

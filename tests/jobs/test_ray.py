@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from support import succeed
+from support import kill_while_writing, succeed
 from toy_setup import (
     FLAGS,
     VEHICLES,
@@ -62,6 +62,15 @@ def two_nodes(monkeypatch):
             yield cluster.stdout.readline().strip(), psutil.Process(cluster.pid)
 
 
+@contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 def test_two_nodes_give_the_same_files_though_a_worker_is_killed(monkeypatch):
     with two_nodes(monkeypatch) as (address, cluster):
         assert address.startswith("127.0.0.1:")
@@ -71,8 +80,10 @@ def test_two_nodes_give_the_same_files_though_a_worker_is_killed(monkeypatch):
             child for child in cluster.children(recursive=True) if "MapWorker" in " ".join(child.cmdline())
         ]
         assert len({actor.ppid() for actor in actors}) == 2
-        actors[0].send_signal(signal.SIGKILL)
-        assert line_count(RUN / "results.jsonl") < 320
+        with stopped(process):  # or a quick run could end first
+            actors[0].kill()
+            kill_while_writing(RUN / "labels/319.txt")
+            assert line_count(RUN / "results.jsonl") < 320
         assert_equals_one_process(process)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import read_jsonl, refusal, succeed, twostep
+from support import kill_while_writing, read_jsonl, refusal, succeed, twostep
 from toy_setup import FLAGS, VEHICLES, configure, contents, in_a_row, line_count, save, spawn, wait_until
 
 RESULTS = Path("runs/detect/exp/results.jsonl")
@@ -44,6 +44,16 @@ def test_a_torn_last_line_is_done_again(kept_bytes):
     RESULTS.write_bytes(RESULTS.read_bytes()[:kept_bytes])
     RESULTS.with_name("summary.json").unlink()
     assert_finishes_like_an_unbroken_run()
+
+
+@pytest.mark.parametrize("again", ["--resume", "--exist-ok"])
+def test_a_file_that_a_kill_cut_short_is_removed(again):
+    succeed(*COMMAND)
+    whole = contents(RESULTS.parent)
+    kill_while_writing(RESULTS.parent / "labels/239.txt")
+    assert contents(RESULTS.parent) != whole
+    succeed(*COMMAND[:-1], again)
+    assert contents(RESULTS.parent) == whole
 
 
 def test_ctrl_c_ends_cleanly_and_a_second_run_is_locked_out():

@@ -9,7 +9,7 @@ import timm
 import torch
 from torchvision.ops import box_convert, box_iou, generalized_box_iou
 
-from support import REFERENCE, ROOT, SHARED, needs_shared, refusal, succeed
+from support import REFERENCE, ROOT, SHARED, kill_while_writing, needs_shared, refusal, succeed
 from twostep import Pipeline
 from twostep.base.boxes import iou, to_corners
 from twostep.base.dataset import Dataset
@@ -139,7 +139,9 @@ def test_a_resumed_run_ends_with_the_very_same_weights(shapes):
     train_detector(dataset, Path("whole"), *settings)
     with pytest.raises(KeyboardInterrupt):
         train_detector(dataset, Path("parts"), *settings, Display(say=interrupt))
+    kill_while_writing("parts/resume.pt")
     assert train_detector(dataset, Path("parts"), *settings).number == 2
+    assert {path.name for path in Path("parts").iterdir()} == {path.name for path in Path("whole").iterdir()}
     whole, parts = (read_network(Path(run, "detector.safetensors")) for run in ("whole", "parts"))
     np.testing.assert_equal(whole.weights, parts.weights)
     assert not whole.card.mirrored

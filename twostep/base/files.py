@@ -68,6 +68,12 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Those that `replacing` leaves when its process is killed."""
+    for partial in folder.rglob(f"{PARTIAL_PREFIX}*"):
+        partial.unlink(missing_ok=True)
+
+
 def write_file(path: Path, content: str | bytes | memoryview) -> None:
     """Write a whole file or none of it, making its folders."""
     with replacing(path) as partial:

@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from twostep.base.errors import TwostepError, require_extra
-from twostep.base.files import write_file
+from twostep.base.files import remove_partial_files, write_file
 from twostep.base.inputs import Input
 from twostep.base.run_files import RESULTS_FILE, SUMMARY_FILE
 from twostep.jobs.earlier import Earlier
@@ -75,6 +75,8 @@ class Job:
                 yield record
 
     def finish(self) -> None:
+        if self.request.ray:  # a job outlives its workers
+            remove_partial_files(self.folder)
         if self.request.coco:
             write_coco(self._earlier.path, self._worker.pipeline.names)
         if self.request.csv:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from twostep.base.errors import TwostepError, blaming, listing
-from twostep.base.files import PARTIAL_PREFIX, claim_run_folder, write_file
+from twostep.base.files import PARTIAL_PREFIX, claim_run_folder, remove_partial_files, write_file
 from twostep.base.run_files import COCO_FILE, CSV_FILE, RESULTS_FILE, RUN_FILE, SUMMARY_FILE
 from twostep.jobs.identity import differences
 
@@ -50,12 +50,11 @@ def run_folder(
     earlier = find_resumable(project, name, identity) if resume else None
     folder = earlier or claim_run_folder(project, name, exist_ok)
     with _locked(folder):
+        if earlier or (folder / RUN_FILE).exists():
+            remove_partial_files(folder)
         if earlier is None:
             for stale in (SUMMARY_FILE, RESULTS_FILE, COCO_FILE, CSV_FILE):
                 (folder / stale).unlink(missing_ok=True)
-        else:
-            for partial in folder.rglob(f"{PARTIAL_PREFIX}*"):
-                partial.unlink()
         write_file(folder / RUN_FILE, json.dumps(identity, indent=1) + "\n")
         yield folder
 

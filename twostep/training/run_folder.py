@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from twostep.base.errors import TwostepError, blaming
-from twostep.base.files import claim_output_folder, read_text, write_file
+from twostep.base.files import claim_output_folder, read_text, remove_partial_files, write_file
 
 SETTINGS_FILE = "settings.json"
 
@@ -24,3 +24,4 @@ def claim_or_resume(out: Path, settings: dict[str, Any], *inputs: Path, record: 
                 f"{out}: holds a run whose {key} is {earlier[key]}, not {value}; "
                 "repeat its command to resume it, or choose a new folder"
             )
+    remove_partial_files(out)
