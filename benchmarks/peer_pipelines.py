@@ -1,7 +1,7 @@
 """The pipelines that twostep is timed against. This runs in the environment that `.ci/oracles` builds.
 
-It reads a job as one line of JSON, makes the models that the job needs, and then answers each further
-line, the name of a pipeline, with the seconds that one pass over the photos took.
+It reads a job as one line of JSON and says when it is ready. It then answers each further line, the name of
+a pipeline, with the seconds that one pass over the photos took.
 """
 
 import json
@@ -107,6 +107,7 @@ def serve():
             fork_recipe(job) if name == "fork" else ultralytics_pair(job, name.removeprefix("ultralytics "))
         )
 
+    print("ready", file=answers)
     for name in sys.stdin:
         run = pipeline(name.strip())
         for path in list(job["boxes"])[:4]:

@@ -108,14 +108,15 @@ def compare(args: argparse.Namespace) -> None:
         (args.work / "peers.log").open("w") as log,
         subprocess.Popen(command, cwd=args.work, env=offline, stderr=log, **pipes) as server,
     ):
-        print(json.dumps(job), file=server.stdin)
 
-        def ask(name: str) -> float:
-            print(name, file=server.stdin)
-            return float(server.stdout.readline() or sys.exit(f"{name} failed; see {log.name}"))
+        def ask(request: str) -> str:
+            print(request, file=server.stdin)
+            return server.stdout.readline() or sys.exit(f"a peer failed; see {log.name}")
 
+        ask(json.dumps(job))  # wait: the peers' imports would take a core from the first turn
         rounds = [
-            [*(seconds(work, photos) for work in ours.values()), *map(ask, peers)] for _ in range(args.rounds)
+            [*(seconds(work, photos) for work in ours.values()), *(float(ask(name)) for name in peers)]
+            for _ in range(args.rounds)
         ]
 
     medians = [1000 * statistics.median(times) / len(photos) for times in zip(*rounds, strict=True)]
