@@ -49,7 +49,7 @@ def serve_opencv(cfg, weights, size, photos):
 
 def compare(args):
     from twostep import Pipeline
-    from twostep.base.images import find_images
+    from twostep.base.image_names import find_images
     from twostep.cli.terminal import show_table
     from twostep.networks.darknet import find_cfg
     from twostep.networks.darknet_cfg import read_cfg

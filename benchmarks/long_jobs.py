@@ -18,7 +18,8 @@ import av
 import cv2
 import psutil
 
-from twostep.base.images import find_images, read_image
+from twostep.base.image_names import find_images
+from twostep.base.images import read_image
 from twostep.base.run_files import RESULTS_FILE
 
 

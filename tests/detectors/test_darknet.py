@@ -56,18 +56,6 @@ def test_random_network_agrees_with_opencv(made, family, engine):
     np.testing.assert_allclose(scores[ours][scored], rows[:, 5:][scored], atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["copy.onnx", "copy.safetensors"])
-def test_a_lone_class_keeps_its_score_in_other_formats(made, name):
-    network = read_network(source := made / "one_class.weights")
-    Path("copy.onnx").write_bytes(to_onnx(network).SerializeToString())
-    save_network(network, Path("copy.safetensors"))
-    before, after = (
-        load_detector(path, img_size=None).detect(Frame("", PICTURE), 0).scores
-        for path in (source, Path(name))
-    )
-    np.testing.assert_allclose(after, before, atol=0.01)
-
-
 @needs_shared
 def test_real_model_agrees_with_opencv():
     photos = SHARED / "data/coco_val128/images/val"
@@ -89,9 +77,10 @@ def test_real_model_agrees_with_opencv():
 
 
 @pytest.mark.parametrize("suffix", [".safetensors", ".onnx"])
-def test_our_own_files_keep_the_model(suffix):
-    weights = darknet_models.like_v4_tiny().save("tiny")
-    Path("tiny.names").write_text("a\nb\nc\n")
+@pytest.mark.parametrize(("family", "names"), [("v4_tiny", "a\nb\nc\n"), ("one_class", "a\n")])
+def test_our_own_files_keep_the_model(family, names, suffix):
+    weights = getattr(darknet_models, f"like_{family}")().save("tiny")
+    Path("tiny.names").write_text(names)
     network, ours = read_network(weights), Path(f"ours{suffix}")
     if suffix == ".onnx":
         ours.write_bytes(to_onnx(network).SerializeToString())
@@ -99,8 +88,9 @@ def test_our_own_files_keep_the_model(suffix):
         save_network(network, ours)
     first, second = (load_detector(path, img_size=None) for path in (weights, ours))
     assert second.card == first.card
-    for before, after in zip(*(each.detect(Frame("", PICTURE), 0) for each in (first, second)), strict=True):
-        np.testing.assert_allclose(after, before, rtol=0.02, atol=0.1)
+    before, after = (each.detect(Frame("", PICTURE), 0) for each in (first, second))
+    np.testing.assert_allclose(after.xyxy, before.xyxy, rtol=0.02, atol=0.1)
+    np.testing.assert_allclose(after.scores, before.scores, atol=0.01)
 
 
 def test_image_is_stretched_unless_the_cfg_letterboxes():

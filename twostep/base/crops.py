@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from twostep.base.boxes import Floats, Indices, to_centres, to_corners
 from twostep.base.images import Pixels
-from twostep.base.yamlfile import Schema
+from twostep.base.schema import Schema
 
 PAD_GREY = 114
 

@@ -11,7 +11,8 @@ from pydantic import BeforeValidator
 from twostep.base.dataset_layout import SPLIT_SPELLINGS, default_sources, locate, portable, split_folders
 from twostep.base.errors import TwostepError
 from twostep.base.files import normalised
-from twostep.base.yamlfile import Names, Schema, read_yaml, validated
+from twostep.base.schema import Names, Schema, validated
+from twostep.base.yamlfile import read_yaml
 
 _Places = Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 

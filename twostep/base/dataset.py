@@ -19,7 +19,7 @@ from twostep.base.dataset_layout import (
 )
 from twostep.base.errors import CONTROL_CHARACTERS, TwostepError, listing
 from twostep.base.files import normalised, read_lines
-from twostep.base.images import find_images
+from twostep.base.image_names import find_images
 from twostep.base.labels import Labels, read_labels
 
 DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml")

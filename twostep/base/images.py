@@ -1,8 +1,8 @@
-"""The one place where images are found, decoded and encoded. Pixels are always upright uint8 RGB."""
+"""The one place where images are decoded and encoded. Pixels are always upright uint8 RGB."""
 
 import os
 import warnings
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from twostep.base.errors import ImageError, blaming
 from twostep.base.files import write_file
+from twostep.base.image_names import JPEG_SUFFIXES, UNREADABLE_SUFFIXES
 from twostep.base.jpeg import QUALITY, TRANSPOSED_ORIENTATIONS, decode_jpeg, encode_jpeg
 
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -22,44 +23,12 @@ Encoded: TypeAlias = bytes | bytearray | memoryview
 """An image file's content."""
 ImageLike: TypeAlias = str | os.PathLike[str] | Encoded | np.ndarray | Image.Image
 
-JPEG_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".jpe", ".mpo")
-IMAGE_SUFFIXES = frozenset({*JPEG_SUFFIXES, ".avif", ".bmp", ".gif", ".png", ".tif", ".tiff", ".webp"})
-UNREADABLE_SUFFIXES = (".heic", ".heif")
 MAX_PIXELS = 500_000_000
 MAX_ENCODED_PIXELS = 89_000_000  # bytes often come from strangers, so they keep within Pillow's own limit
 MAX_IMAGE_BYTES = 4_000_000_000
 
 # Naming the formats keeps Pillow from handing a disguised file to an outside program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
-
-
-def has_suffix(name: str, suffixes: Container[str]) -> bool:
-    """Whether a file name ends in one of these; that of a hidden file such as `._a.jpg` never counts."""
-    return not name.startswith(".") and name[name.rfind(".") :].lower() in suffixes
-
-
-def is_image_name(name: str) -> bool:
-    return has_suffix(name, IMAGE_SUFFIXES)
-
-
-def find_images(
-    folder: Path,
-    wanted: Callable[[str], bool] = is_image_name,
-    enter: Callable[[Path], bool] = lambda _: True,
-) -> list[Path]:
-    """Every image under a folder, sorted, leaving out hidden folders and those that `enter` refuses."""
-
-    def walk(current: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-        if (real := current.resolve()) in ancestors:  # a link may lead back up the tree
-            return
-        for entry in sorted(os.scandir(current), key=lambda entry: entry.name):
-            if entry.is_dir():
-                if not entry.name.startswith(".") and enter(current / entry.name):
-                    yield from walk(current / entry.name, ancestors | {real})
-            elif wanted(entry.name):
-                yield current / entry.name
-
-    return list(walk(folder, frozenset()))
 
 
 def _allow_huge_files() -> None:

@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from twostep.base.errors import ImageError
-from twostep.base.images import ImageLike, Pixels, as_pixels, has_suffix
+from twostep.base.image_names import has_suffix
+from twostep.base.images import ImageLike, Pixels, as_pixels
 
 VIDEO_SUFFIXES = frozenset(
     {".asf", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}

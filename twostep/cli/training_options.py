@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from twostep.base.errors import TwostepError
-from twostep.base.yamlfile import Schema, first_problem
+from twostep.base.schema import Schema, first_problem
 from twostep.cli.terminal import say, with_progress
 from twostep.training.settings import Display, Recipe
 

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from twostep.base.crops import CropStyle
 from twostep.base.errors import TwostepError
-from twostep.base.yamlfile import Names, Schema, read_yaml, typed, validated
+from twostep.base.schema import Names, Schema, validated
+from twostep.base.yamlfile import read_yaml, typed
 
 CLASSES_FILE = "classes.yml"
 MODELS_FILE = "models.yml"

@@ -4,7 +4,7 @@ import numpy as np
 
 from twostep.base.boxes import iou
 from twostep.base.detections import Detections
-from twostep.config.routing import Naming
+from twostep.config.naming import Naming
 from twostep.evaluation.classes import UNSCORED, Alignment
 from twostep.evaluation.coco import Truth
 from twostep.evaluation.operating_point import MATCH_IOU

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from twostep.base.yamlfile import Schema
+from twostep.base.schema import Schema
 from twostep.training.settings import USUAL_CLASSIFIER, ClassifierRecipe, DetectorRecipe, ImageSize
 
 AUTO, ALL = "auto", "all"

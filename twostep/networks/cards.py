@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from twostep.base.crops import CropStyle
 from twostep.base.errors import TwostepError, blaming
-from twostep.base.yamlfile import Schema, validated
+from twostep.base.schema import Schema, validated
 
 CARD_KEY = "twostep"
 FORMAT = 1

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from twostep.base.errors import TwostepError, blaming
-from twostep.base.yamlfile import refusing
+from twostep.base.schema import refusing
 from twostep.networks.blocks import activation_settings
 from twostep.networks.cards import DetectorCard
 from twostep.networks.graph import NORM_PARTS, Graph, Network, Node, Weights, fold_norm

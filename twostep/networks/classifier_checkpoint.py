@@ -17,7 +17,7 @@ from torch import Tensor
 
 from twostep.base.errors import TwostepError, blaming
 from twostep.base.files import read_text
-from twostep.base.yamlfile import validated
+from twostep.base.schema import validated
 from twostep.networks.cards import CARD_KEY, ClassifierCard
 from twostep.networks.classifier import (
     ClassifierNetwork,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twostep.base.errors import TwostepError, listing
-from twostep.base.yamlfile import refusing
+from twostep.base.schema import refusing
 from twostep.networks.cards import MAX_SIDE, Head
 from twostep.networks.darknet_sections import Section, read_sections
 from twostep.networks.graph import INPUT, Activation, Builder, Graph

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from twostep.base.yamlfile import Schema
+from twostep.base.schema import Schema
 from twostep.networks.cards import DetectorCard
 
 Weights: TypeAlias = dict[str, np.ndarray]

@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, validate_call
 
 from twostep.base.errors import blaming, listing
-from twostep.base.yamlfile import first_problem, read_yaml, refusing, typed
+from twostep.base.schema import first_problem, refusing
+from twostep.base.yamlfile import read_yaml, typed
 from twostep.networks.blocks import BLOCKS, REPEATING_BLOCKS, Layer
 from twostep.networks.cards import Head
 from twostep.networks.graph import INPUT, Builder, Graph

@@ -10,7 +10,7 @@ from safetensors.numpy import save
 
 from twostep.base.errors import TwostepError, blaming, listing
 from twostep.base.files import write_file
-from twostep.base.yamlfile import validated
+from twostep.base.schema import validated
 from twostep.networks.cards import DetectorCard, read_card
 from twostep.networks.checkpoint import read_checkpoint
 from twostep.networks.darknet import read_darknet

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from twostep.base.errors import TwostepError
 from twostep.base.files import normalised, read_lines
-from twostep.base.images import UNREADABLE_SUFFIXES, find_images, has_suffix, is_image_name
+from twostep.base.image_names import UNREADABLE_SUFFIXES, find_images, has_suffix, is_image_name
 from twostep.base.inputs import is_video_name, without_secrets
 from twostep.base.run_files import RESULTS_FILE, RUN_FILE
 

@@ -11,7 +11,8 @@ from twostep.base.boxes import Floats, Indices
 from twostep.base.detections import Detections
 from twostep.base.errors import TwostepError, suggestion
 from twostep.config.merging import Merging
-from twostep.config.routing import DROP, KEEP, plan_naming, starting_keys
+from twostep.config.naming import plan_naming
+from twostep.config.routing import DROP, KEEP, starting_keys
 from twostep.engines.runtime import Runtime
 from twostep.pipeline.answers import Answers
 from twostep.pipeline.steps import Step, load_steps

@@ -11,7 +11,8 @@ from twostep.base.crops import CropStyle, crop_windows
 from twostep.base.detections import Detections
 from twostep.base.errors import ImageError, TwostepError
 from twostep.base.files import safe_name, write_file, write_lines
-from twostep.base.images import IMAGE_SUFFIXES, Pixels, write_image
+from twostep.base.image_names import IMAGE_SUFFIXES
+from twostep.base.images import Pixels, write_image
 from twostep.base.labels import format_labels
 from twostep.pipeline import Result
 from twostep.sinks.drawing import annotate

@@ -46,7 +46,7 @@ class Muon(torch.optim.Optimizer):
                 ahead = kernel.grad.lerp(state["velocity"].lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM)
                 stored = ahead.permute(0, 2, 3, 1)  # channels last, so flattening copies nothing
                 direction = orthogonalised(stored.flatten(1), self._block_rows).reshape(stored.shape)
-                length = kernel.norm()
+                length = _length(kernel)
                 kernel.addcmul_(
                     direction.permute(0, 3, 1, 2), length / _length(direction), value=-group["lr"]
                 )

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from twostep.base.progress import Progress, quietly
-from twostep.base.yamlfile import Schema
+from twostep.base.schema import Schema
 
 DESCRIPTIONS = Path(__file__).parents[1] / "networks" / "descriptions"
 USUAL_CLASSIFIER = "tf_efficientnet_b0.ns_jft_in1k"

@@ -24,9 +24,13 @@ def upright_pixels(frame: av.VideoFrame) -> Pixels:
     return cv2.rotate(pixels, _TURNS[turns]) if turns else np.ascontiguousarray(pixels)
 
 
-def as_fraction(ratio: av.AVRational) -> Fraction | None:
+def _as_fraction(ratio: av.AVRational) -> Fraction | None:
     """None where the file leaves it unknown."""
     return Fraction(ratio.num, ratio.den) if ratio else None
+
+
+def frame_rate(stream: av.VideoStream) -> Fraction:
+    return _as_fraction(stream.guessed_rate) or USUAL_RATE
 
 
 def video_stream(container: av.container.InputContainer) -> av.VideoStream:
@@ -43,8 +47,8 @@ def read_frames(name: str, path: str, stride: int = 1) -> Iterator[Input]:
     try:
         with av.open(f"file:{path}", container_options=_OPTIONS) as container:
             stream = video_stream(container)
-            rate = as_fraction(stream.guessed_rate) or USUAL_RATE
-            stored_shape = as_fraction(stream.sample_aspect_ratio) or Fraction(1)
+            rate = frame_rate(stream)
+            stored_shape = _as_fraction(stream.sample_aspect_ratio) or Fraction(1)
             start = None
             for number, frame in enumerate(_decode(container, stream)):
                 seconds = (

@@ -15,7 +15,7 @@ import cv2
 from twostep.base.errors import ImageError, TwostepError
 from twostep.base.images import Pixels
 from twostep.base.inputs import Input, Moment
-from twostep.video.files import USUAL_RATE, as_fraction, upright_pixels, video_stream
+from twostep.video.files import USUAL_RATE, frame_rate, upright_pixels, video_stream
 
 GIVE_UP_SECONDS = 600
 
@@ -84,7 +84,7 @@ def _network(url: str) -> _Frames:
         if is_finite and url.lower().startswith("http"):
             raise ValueError("it is a file and not a live stream; download it first")
         stream = video_stream(container)
-        rate = as_fraction(stream.guessed_rate) or USUAL_RATE
+        rate = frame_rate(stream)
         for packet in container.demux(stream):
             with suppress(av.InvalidDataError):  # joining a stream starts between key frames
                 yield from ((partial(upright_pixels, frame), rate) for frame in packet.decode())

@@ -7,7 +7,7 @@ from typing import Any
 
 from twostep.base.errors import TwostepError
 from twostep.base.files import write_file
-from twostep.base.yamlfile import validated
+from twostep.base.schema import validated
 from twostep_datasets.formats.photos import Photo
 from twostep_datasets.formats.records import CROWDS, NOT_BOXES, Annotations, Box, Lenient, Record
 from twostep_datasets.formats.source import Source

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import AliasChoices, Field
 
-from twostep.base.yamlfile import validated
+from twostep.base.schema import validated
 from twostep_datasets.formats.records import Annotations, Box, Lenient, Record
 from twostep_datasets.formats.source import Source
 

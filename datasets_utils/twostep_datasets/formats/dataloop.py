@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import AliasPath, Field
 
-from twostep.base.yamlfile import validated
+from twostep.base.schema import validated
 from twostep_datasets.formats.records import Annotations, Box, Lenient, Record
 from twostep_datasets.formats.source import Source
 

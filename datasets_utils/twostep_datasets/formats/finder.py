@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 from twostep.base.errors import ImageError, listing
-from twostep.base.images import find_images, is_image_name
+from twostep.base.image_names import find_images, is_image_name
 
 
 class ImageFinder:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 from twostep.base.dataset_layout import CLASS_LIST, SPLIT_SPELLINGS
 from twostep.base.errors import TwostepError
 from twostep.base.files import read_lines, refuse_oversized, write_file, write_lines
-from twostep.base.images import is_image_name
+from twostep.base.image_names import is_image_name
 from twostep_datasets.formats.photos import Photo, unused
 from twostep_datasets.formats.records import NOT_BOXES, Annotations, Box, Record, numbers
 from twostep_datasets.formats.source import Source

@@ -13,7 +13,7 @@ from twostep.base.files import read_lines, read_text
 from twostep.base.images import MAX_PIXELS
 from twostep.base.labels import read_rows
 from twostep.base.run_files import RESULTS_FILE
-from twostep.base.yamlfile import validated
+from twostep.base.schema import validated
 
 MAX_CLASSES = 100_000
 # The ids of the COCO dataset's 80 classes.

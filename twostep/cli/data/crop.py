@@ -75,7 +75,7 @@ def factor(text: str) -> tuple[str, float]:
 
 def run(args: argparse.Namespace) -> int:
     from twostep.base.crops import CropStyle
-    from twostep.base.yamlfile import validated
+    from twostep.base.schema import validated
 
     if len(args.size) > 2:
         raise TwostepError("--size takes a side, or a width and a height")

@@ -9,9 +9,11 @@ from urllib.parse import unquote
 from twostep.base.crops import CropStyle
 from twostep.base.dataset import SPLIT_SPELLINGS
 from twostep.base.errors import TwostepError, listing
-from twostep.base.images import Pixels, find_images, read_image
+from twostep.base.image_names import find_images
+from twostep.base.images import Pixels, read_image
 from twostep.base.letterbox import Placement
-from twostep.base.yamlfile import Names, Schema, read_yaml, validated
+from twostep.base.schema import Names, Schema, validated
+from twostep.base.yamlfile import read_yaml
 
 _HELD_OUT_SHARE = 0.15
 
