@@ -28,7 +28,7 @@ from twostep.training.detector.loss import detection_losses
 from twostep.training.detector.model import build_module, locate_start, read_start
 from twostep.training.detector.overlap import paired_overlap
 from twostep.training.detector.train import train_detector
-from twostep.training.optimiser import orthogonalised
+from twostep.training.optimiser import Muon
 from twostep.training.settings import DetectorRecipe, Display, Resources
 
 QUICK = {"weights": "yolo-minimal", "img_size": 64, "batch_size": 2}
@@ -88,13 +88,20 @@ def test_anchors_find_the_sizes_and_the_small_ones_go_to_the_fine_grid():
     np.testing.assert_allclose([*fine.anchors, *coarse.anchors], true, rtol=0.03)
 
 
-@pytest.mark.parametrize(("shape", "blocks"), [((48, 16), 1), ((16, 48), 1), ((131, 300), 2)])
-def test_orthogonalising_follows_the_singular_value_decomposition(shape, blocks):
-    matrix = torch.randn(shape, generator=torch.manual_seed(0))
-    matrix *= torch.linspace(0.2, 2, shape[0])[:, None]
-    for ours, block in zip(orthogonalised(matrix, 128).chunk(blocks), matrix.chunk(blocks), strict=True):
-        left, _, right = torch.linalg.svd(block, full_matrices=False)
-        assert torch.cosine_similarity(ours.flatten(), (left @ right).flatten(), dim=0) > 0.97
+def test_muon_steps_follow_the_singular_value_decomposition():
+    torch.manual_seed(0)
+    shapes = [(48, 16, 1, 1), (131, 32, 3, 3), (16, 8, 3, 3)]
+    kernels = [torch.randn(shape).to(memory_format=torch.channels_last) for shape in shapes]
+    before = [kernel.clone() for kernel in kernels]
+    for kernel in kernels:
+        kernel.grad = torch.randn_like(kernel).mul_(torch.linspace(0.2, 2, len(kernel)).view(-1, 1, 1, 1))
+    gradients = [kernel.grad.flatten(1).clone() for kernel in kernels]
+    Muon([{"params": kernels, "lr": 0.01}]).step()
+    for kernel, old, gradient, blocks in zip(kernels, before, gradients, [1, 2, 1], strict=True):
+        torch.testing.assert_close(kernel.norm(), old.norm())
+        for step, block in zip((old - kernel).chunk(blocks), gradient.chunk(blocks), strict=True):
+            left, _, right = torch.linalg.svd(block, full_matrices=False)
+            assert torch.cosine_similarity(step.flatten(), (left @ right).flatten(), dim=0) > 0.97
 
 
 @pytest.mark.parametrize("resize", ["letterbox", "stretch"])

@@ -24,6 +24,7 @@ class Replayed:
         self._forward, self._device = forward, device
         self._seen: set[tuple[int, ...]] = set()
         self._recordings: dict[tuple[int, ...], _Recording] = {}
+        self._room = _MAX_GRAPHS
         # The graphs can share memory, as each one's outputs are copied before another runs.
         self._pool = torch.cuda.graph_pool_handle()
         self._stream = torch.cuda.Stream(device)
@@ -32,8 +33,11 @@ class Replayed:
         count = len(batch)
         shape = (1 << (count - 1).bit_length(), *batch.shape[1:])  # powers of two keep the shapes few
         with torch.cuda.device(self._device):
-            if shape in self._seen and shape not in self._recordings and len(self._recordings) < _MAX_GRAPHS:
-                self._recordings[shape] = self._record(batch.new_zeros(shape))
+            if shape in self._seen and shape not in self._recordings and len(self._recordings) < self._room:
+                try:
+                    self._recordings[shape] = self._record(batch.new_zeros(shape))
+                except RuntimeError:  # a network that turns to the CPU midway cannot be recorded
+                    self._room = 0
             self._seen.add(shape)
             if (recording := self._recordings.get(shape)) is None:
                 return self._forward(batch)
@@ -43,12 +47,13 @@ class Replayed:
 
     def _record(self, batch: Tensor) -> _Recording:
         graph = torch.cuda.CUDAGraph()
-        with _ONE_CAPTURE:
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with _ONE_CAPTURE, torch.cuda.stream(self._stream):
             # cuDNN and cuBLAS set themselves up for each thread and stream, which cannot be recorded.
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._forward(batch)
-            with torch.cuda.graph(
-                graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"
-            ):
+            self._forward(batch)
+            self._stream.synchronize()
+            graph.capture_begin(self._pool, capture_error_mode="thread_local")
+            try:
                 return _Recording(graph, batch, self._forward(batch))
+            finally:
+                graph.capture_end()

@@ -113,10 +113,8 @@ class _Fit:
         seconds = self.budget.total * _MINING_SHARE
         if self.recipe.weights or not self.recipe.int8 or seconds < _INT8_SECONDS:
             return
-        pace = time_an_image(self._load(two_steps=False), self.dataset)
-        merged = affordable(
-            Dataset.load(self.work / "merged"), dict.fromkeys(("train", "val"), seconds / 4), pace
-        )
+        shares = dict.fromkeys(("train", "val"), seconds / 4)
+        merged = affordable(Dataset.load(self.work / "merged"), shares, self._cpu_pace())
         network, out = read_network(self.out / DETECTOR_FILE), self.out / INT8_DETECTOR_FILE
         training, validation = (read_examples(merged, split) for split in ("train", "val"))
         if len(validation) < _INT8_VALIDATION_IMAGES:
@@ -130,7 +128,7 @@ class _Fit:
 
     def mine(self) -> None:
         seconds = self.budget.total * _MINING_SHARE
-        pace = 2 * time_an_image(self._load(two_steps=False), self.dataset)  # as long again for the crops
+        pace = 2 * self._cpu_pace()  # as long again for the crops
         portion = affordable(self.dataset, {"train": 0.8 * seconds, "val": 0.2 * seconds}, pace)
         twostep_datasets.crop(
             portion,
@@ -179,6 +177,10 @@ class _Fit:
         return Pipeline.load(
             self.out, two_steps, device=self.resources.device, threads=self.resources.threads
         )
+
+    def _cpu_pace(self) -> float:
+        """The detector's seconds an image on the CPU, where int8 and cropping run whatever the device."""
+        return time_an_image(Pipeline.load(self.out, False, threads=self.resources.threads), self.dataset)
 
     def _training_resources(self, share: float) -> Resources:
         spare = self.budget.left - self.budget.total * _CLOSING_SHARE - _CLOSING_SECONDS

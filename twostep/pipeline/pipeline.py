@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, groupby, islice
 from numbers import Integral, Real
 from pathlib import Path
@@ -156,9 +155,8 @@ def _overlapped(stages: Stages, inputs: Iterable[Input], classify: bool) -> Iter
     """Reading, detecting and classifying go on at once, on different images."""
     if stages.stay_on_device:
         results = ordered_map(stages.read, inputs, min(usable_cores(), _MAX_READERS), Result.pixel_bytes)
-        return chain.from_iterable(
-            ordered_map(partial(stages.run_on_device, classify=classify), batches(results), 1)
-        )
+        # On the caller's thread, since cuDNN would plan every convolution anew for a new one.
+        return (result for batch in batches(results) for result in stages.run_on_device(batch, classify))
     # A spare thread reads while the others detect.
     results = ordered_map(stages.detect, inputs, stages.first.workers + 1, Result.pixel_bytes)
     if stages.second is None or not classify:

@@ -133,9 +133,8 @@ class _Run:
         losses = self.task.losses(batch)
         self.scaler.scale(torch.stack([*losses.values()]).sum()).backward()
         self.seconds = self.hardware.team.average(_differing(model), monotonic() - self._start)
-        for optimiser in optimisers:
-            self.scaler.unscale_(optimiser)
-        nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
+        # Clipping spreads a NaN to every gradient, so it comes before the scaler looks for one.
+        nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM * self.scaler.get_scale())
         for optimiser in optimisers:
             self.scaler.step(optimiser)
         self.scaler.update()
@@ -167,7 +166,8 @@ class _Run:
         with blaming(path, "cannot resume from it; delete it to start again"):
             state = torch.load(path, self.hardware.device, weights_only=True)
             for part, stored in zip(self._parts(), state["parts"], strict=True):
-                part.load_state_dict(stored)
+                if stored:  # a scaler that was not in use stores nothing
+                    part.load_state_dict(stored)
             self.history, self.step = [Epoch(*epoch) for epoch in state["history"]], state["step"]
         self.seconds = self.history[-1].seconds
         self._start -= self.seconds

@@ -5,7 +5,8 @@ once. torch's own takes no convolutions and always multiplies in bfloat16, which
 """
 
 import math
-from collections.abc import Iterable, Set
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
 from typing import Any
 
 import torch
@@ -40,43 +41,68 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for kernel in group["params"]:
-                if not (state := self.state[kernel]):
-                    state["velocity"] = torch.zeros_like(kernel)
-                ahead = kernel.grad.lerp(state["velocity"].lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM)
-                stored = ahead.permute(0, 2, 3, 1)  # channels last, so flattening copies nothing
-                direction = orthogonalised(stored.flatten(1), self._block_rows).reshape(stored.shape)
-                length = _length(kernel)
-                kernel.addcmul_(
-                    direction.permute(0, 3, 1, 2), length / _length(direction), value=-group["lr"]
-                )
-                kernel *= length / _length(kernel)
+            if group["params"]:
+                self._update(group["params"], group["lr"])
+
+    def _update(self, kernels: list[Any], rate: float) -> None:
+        """Kernels are taken together where they can be, as a GPU's time goes on launching each operation."""
+        for kernel in kernels:
+            if not self.state[kernel]:
+                self.state[kernel]["velocity"] = torch.zeros_like(kernel)
+        ahead, velocities = [one.grad for one in kernels], [self.state[one]["velocity"] for one in kernels]
+        torch._foreach_lerp_(velocities, ahead, 1 - _MOMENTUM)
+        torch._foreach_lerp_(ahead, velocities, _MOMENTUM)
+        weights = list(map(_as_matrix, kernels))
+        directions = orthogonalised(list(map(_as_matrix, ahead)), self._block_rows)
+        lengths = _lengths(weights)
+        for weight, direction, scale in zip(weights, directions, lengths / _lengths(directions), strict=True):
+            weight.addcmul_(direction, scale, value=-rate)
+        torch._foreach_mul_(weights, (lengths / _lengths(weights)).unbind())
 
 
-def orthogonalised(matrix: Tensor, block_rows: int) -> Tensor:
-    """The matrix with the singular values of each block, along its shorter side, brought near 1."""
-    rows, columns = matrix.shape
-    if rows > columns:
-        return orthogonalised(matrix.T, block_rows).T
-    count = math.ceil(rows / block_rows)
-    if spare := -rows % count:
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A view of a channels-last kernel, with its shorter side as the rows."""
+    matrix = kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+    return matrix.T if len(matrix) > matrix.shape[1] else matrix
+
+
+def orthogonalised(matrices: Sequence[Tensor], block_rows: int) -> list[Tensor]:
+    """Each matrix with the singular values of each block of its rows brought near 1."""
+    blocks = [_in_blocks(matrix, block_rows) for matrix in matrices]
+    by_height: dict[int, list[int]] = defaultdict(list)
+    for number, one in enumerate(blocks):
+        by_height[one.shape[1]].append(number)
+    factors: dict[int, Tensor] = {}
+    for numbers in by_height.values():
+        grams = [blocks[number].bmm(blocks[number].mT) for number in numbers]
+        factors.update(zip(numbers, _whitening(torch.cat(grams)).split(list(map(len, grams))), strict=True))
+    return [
+        factors[number].bmm(blocks[number]).flatten(0, 1)[: len(matrix)]
+        for number, matrix in enumerate(matrices)
+    ]
+
+
+def _in_blocks(matrix: Tensor, block_rows: int) -> Tensor:
+    count = math.ceil(len(matrix) / block_rows)
+    if spare := -len(matrix) % count:
         matrix = pad(matrix, (0, 0, 0, spare))
-    blocks = matrix.reshape(count, -1, columns)
+    return matrix.unflatten(0, (count, -1))
 
-    # Each step multiplies by a polynomial of the Gram matrix, so all can be taken on that small square.
+
+def _whitening(gram: Tensor) -> Tensor:
+    """The product of the Newton-Schulz steps, each of which is a polynomial of a block's Gram matrix."""
     linear, cubic, quintic = _NEWTON_SCHULZ
-    gram = blocks @ blocks.mT
     squared_length = gram.diagonal(dim1=1, dim2=2).sum(dim=1).clamp(min=_TINY)[:, None, None]
     identity = torch.eye(gram.shape[1], device=gram.device)
     product, gram = identity / squared_length.sqrt(), gram / squared_length
     for _ in range(_NEWTON_SCHULZ_STEPS):
         factor = gram.baddbmm(gram, gram, beta=cubic, alpha=quintic).add_(identity, alpha=linear)
         product, gram = factor @ product, factor @ gram @ factor
-    return (product @ blocks).flatten(0, 1)[:rows]
+    return product
 
 
-def _length(tensor: Tensor) -> Tensor:
-    return tensor.norm().clamp(min=_TINY)
+def _lengths(tensors: list[Tensor]) -> Tensor:
+    return torch.stack(torch._foreach_norm(tensors)).clamp(min=_TINY)
 
 
 def make_optimisers(

@@ -17,9 +17,9 @@ class Team:
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
         if distributed.is_torchelastic_launched() and not distributed.is_initialized():
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
             atexit.register(distributed.destroy_process_group)
         joined = distributed.is_initialized()
