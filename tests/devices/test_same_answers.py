@@ -16,6 +16,8 @@ from twostep.base.letterbox import Placement
 from twostep.base.yamlfile import write_yaml
 from twostep.config.locations import BUNDLED
 from twostep.engines.device_images import DeviceImages
+from twostep.engines.runtime import Runtime
+from twostep.engines.torch import TorchEngine
 from twostep.evaluation.run import RANKING
 from twostep.networks.graph import Network
 from twostep.networks.store import save_network
@@ -75,6 +77,19 @@ def test_both_stages_give_the_cpus_answers(device):
         with ThreadPoolExecutor(4) as pool:
             assert agreement(list(pool.map(pipeline, PHOTOS)), expected) > 0.95
     assert len(pipeline(np.zeros((50, 70), np.uint8))) == 0
+
+
+def test_a_network_that_cannot_be_recorded_still_runs(device):
+    class Brightest(torch.nn.Module):
+        def forward(self, images):
+            return images.flatten(1) * images.max().item()
+
+    engine = TorchEngine(Brightest(), Runtime.choose(device, "fp32", engine="torch"))
+    for level in (51, 102, 153, 204):
+        np.testing.assert_allclose(
+            engine(np.full((1, 2, 2, 3), level, np.uint8))[0], (level / 255) ** 2, 1e-5
+        )
+    assert torch.rand(2, device=device).isfinite().all()  # a failed capture can leave the generator unusable
 
 
 @pytest.fixture(scope="module")
