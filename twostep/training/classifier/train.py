@@ -33,6 +33,7 @@ _IMAGENET_LIKE_SIDE = 128
 _SMOOTHING = 0.05
 _USUAL_SIDE = 128
 _CPU_BATCH, _GPU_BATCH = 32, 64
+_LEAST_EPOCH_STEPS = 20  # a small folder's run would end before it had learnt
 _MAX_VALIDATION_CROPS = 2000
 
 
@@ -82,7 +83,7 @@ def train_classifier(
     task = Task(
         network,
         make_optimisers(network, *rates, trained, _GENTLE_SHARE if is_gentle else _TRAINED_SHARE),
-        math.ceil(len(training) / batch_size),
+        max(math.ceil(len(training) / batch_size), _LEAST_EPOCH_STEPS),
         Batches(training, size, hardware.team.share(batch_size), recipe),
         losses,
         calibrate_and_score,
