@@ -64,7 +64,8 @@ def test_calibration_finds_the_temperature_that_drew_the_labels():
     assert np.isclose(fit_temperature(logits.softmax(dim=1).numpy(), labels.numpy()), 2.5, rtol=0.07)
 
 
-def test_bad_input_is_refused(crops):
+def test_bad_input_is_refused(crops, shapes):
+    assert "data crop" in refusal("train-classifier", shapes, "--out", "out")
     assert "did you mean 'disc'" in refusal("train-classifier", crops, "--out", "out", "--classes", "disk")
     assert "two classes" in refusal("train-classifier", crops, "--out", "out", "--classes", "disc")
     assert "for each class" in refusal("train-classifier", crops / "val/disc", "--out", "out")

@@ -225,7 +225,7 @@ def test_frozen_batch_norm_keeps_its_statistics_while_the_kernels_learn(shapes, 
 
 def test_classes_whose_names_stay_keep_their_outputs(fitted):
     path = fitted / "detector.safetensors"
-    old, new = read_network(path), read_start(path, ("disc", "new", "other"))
+    old, new = read_network(path), read_start(locate_start(str(fitted)), ("disc", "new", "other"))
     kernel = f"{old.graph.outputs[0]}.conv.weight"
     np.testing.assert_array_equal(new.weights[kernel][:6], old.weights[kernel][[0, 1, 2, 3, 4, 6]])
     assert not new.weights[kernel][6:].any()

@@ -104,6 +104,8 @@ def test_bad_requests_are_refused(fitted, shapes):
     assert "--data" in refusal("export", source, "--precision", "int8")
     assert "arrow left" in refusal("export", source, "--precision", "int8", "--data", shapes)
     assert "ONNX" in refusal("export", source, "--out", "detector.tflite")
+    assert "classifier.safetensors" in refusal("export", fitted)
+    assert "is an export itself" in refusal("export", fitted / "classifier.onnx", "--out", "a.tflite")
     Path("detector.onnx").write_text("mine")
     assert "already exists" in refusal("export", source)
     assert Path("detector.onnx").read_text() == "mine"

@@ -9,8 +9,13 @@ import pytest
 from support import read_jsonl, refusal, succeed, twostep
 from twostep import Pipeline
 from twostep.base.dataset import Dataset
-from twostep.base.yamlfile import read_yaml
+from twostep.base.yamlfile import read_yaml, write_yaml
+from twostep.config.merging import read_merging
+from twostep.config.routing import DROP, read_route
+from twostep.config.schema import read_entries
 from twostep.fit.budget import affordable
+from twostep.fit.thresholds import Rule, write_models
+from twostep_datasets.groups import Grouping
 
 
 def map50(folder):
@@ -103,6 +108,27 @@ def test_an_interrupted_run_goes_on_and_adds_a_stage_to_a_flat_detector(shapes, 
     }
     image = shapes / "images/test/0.png"
     assert Pipeline.load("added", False)(image).to_records() == Pipeline.load(flat)(image).to_records()
+
+
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{number:02}" for number in range(1, 13)],
+        ["+", "-", "*", "/", "<<", "=", "~", "1e3"],
+        ["passport", "id", "ID", "-1", "1", "0", "No", "null", "٣", "٢"],
+    ],
+)
+def test_the_written_files_send_each_label_to_its_own_class(names, flat):
+    grouping = Grouping.of(names, [names[start : start + 2] for start in range(0, len(names), 2)])
+    write_yaml(Path("classes.yml"), grouping.as_classes_file())
+    merging = read_merging(Path(), names if flat else grouping.merged_names, "the detector")
+    write_models(Path(), merging, Rule(drops_background=True))
+    for key, entry in read_entries(Path()).items():
+        route = read_route(int(key), entry, [*names, "background"], names, "", "")
+        outputs, columns = route.summing.nonzero()
+        assert outputs.tolist() == [int(key), int(key) + 1, len(names)]
+        assert route.targets[columns].tolist() == [int(key), int(key) + 1, DROP]
 
 
 def test_a_short_budget_thins_a_split_evenly(shapes):

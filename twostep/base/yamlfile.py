@@ -26,6 +26,13 @@ class _Loader(yaml.SafeLoader):
         super().fetch_flow_collection_start(kind)
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """PyYAML leaves `08` and `id` bare, which would be read as a class id and a keyword."""
+        is_misread = tag == self.DEFAULT_SCALAR_TAG and (value.isdecimal() or value == "id")
+        return super().represent_scalar(tag, value, "'" if is_misread else style)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """A file's top-level mapping. Every scalar is text, so `no` and `007` survive; an empty one is None."""
     refuse_oversized(path, MAX_YAML_BYTES, "a YAML file")
@@ -93,5 +100,7 @@ def typed(value: Any) -> Any:
 
 def write_yaml(path: Path, content: dict[Any, Any], comment: str = "") -> None:
     header = "".join(f"# {line}\n" for line in comment.splitlines())
-    body = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
+    body = yaml.dump(
+        content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
+    )
     write_file(path, header + body)

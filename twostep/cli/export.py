@@ -15,7 +15,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from twostep.base.errors import TwostepError, blaming, require_extra
+from twostep.base.errors import TwostepError, blaming, listing, require_extra
 from twostep.cli.terminal import say
 from twostep.cli.training_options import chosen
 from twostep.training.settings import ExportOptions
@@ -23,6 +23,8 @@ from twostep_plugins.classifiers.native_logs import without_native_logs
 
 if TYPE_CHECKING:
     from twostep.training.export.checks import Exported
+
+_FORMATS = ".onnx", ".tflite"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,10 +50,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options = chosen(ExportOptions, args)
-    out = args.out or args.weights.with_suffix(".int8.onnx" if args.precision == "int8" else ".onnx")
+    if args.weights.is_dir():
+        held = listing(sorted(args.weights.glob("*.safetensors"))) or "it holds none"
+        raise TwostepError(f"{args.weights}: is a folder; name one model file ({held})")
     if not args.weights.is_file():
         raise TwostepError(f"{args.weights}: no such file")
-    if out.suffix.lower() not in (".onnx", ".tflite"):
+    if args.weights.suffix.lower() in _FORMATS:
+        raise TwostepError(f"{args.weights}: is an export itself; name the model that it was made from")
+    out = args.out or args.weights.with_suffix(".int8.onnx" if args.precision == "int8" else ".onnx")
+    if out.suffix.lower() not in _FORMATS:
         raise TwostepError(f"{out}: expected a name ending in .onnx or .tflite")
     if out.exists():
         raise TwostepError(f"{out}: already exists; name a new file with --out")

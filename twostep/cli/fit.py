@@ -12,6 +12,7 @@ examples:
 """
 
 import argparse
+import shlex
 from pathlib import Path
 
 from twostep.base.errors import TwostepError, require_extra
@@ -81,5 +82,5 @@ def run(args: argparse.Namespace) -> int:
         warn(note)
     say(f"\n{result.split}: mAP50 {result.scores.map50:.1%}, mAP50-95 {result.scores.map50_95:.1%}", "bold")
     say(f"Report: {args.out / 'report.html'}")
-    say(f"Run it: twostep detect --two-step --weights {args.out} --source IMAGES")
+    say(f"Run it: twostep detect --two-step --weights {shlex.quote(str(args.out))} --source IMAGES")
     return status_after(result.failures)

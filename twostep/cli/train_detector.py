@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights",
         "--cfg",
         metavar="W",
-        help="a model file, a layer list, a darknet .cfg or a packaged description "
+        help="a model's file or folder, a layer list, a darknet .cfg or a packaged description "
         "to start from (default: yolov7-tiny)",
     )
     add(

@@ -32,6 +32,11 @@ def locate_detector(weights: Path, runtime: Runtime) -> Path:
     )
 
 
+def locate_source(weights: Path) -> Path:
+    """The detector to train from or export, which a folder's int8 copy cannot be."""
+    return locate_detector(weights, Runtime(precision="fp32"))
+
+
 def second_stage_beside(weights: Path) -> Path | None:
     folder = weights if weights.is_dir() else weights.parent
     return folder if (folder / MODELS_FILE).is_file() else None

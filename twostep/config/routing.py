@@ -92,7 +92,7 @@ def _read_class_mapping(
             target = KEEP if written == "id" else DROP
         else:
             target = require_one(written, names, f"{where}: {output}")
-        if output == "*":
+        if output == "*" and output not in labels:
             others = dict.fromkeys(range(len(labels)), target)
             continue
         for index in require_all(output, labels, f"{where}: {model} has {len(labels)} outputs", "output"):

@@ -9,11 +9,10 @@ import twostep_datasets
 from twostep.base.dataset import Dataset
 from twostep.base.files import write_file
 from twostep.base.yamlfile import write_yaml
-from twostep.config.locations import DETECTOR_FILE, INT8_DETECTOR_FILE, locate_detector
+from twostep.config.locations import DETECTOR_FILE, INT8_DETECTOR_FILE, locate_source
 from twostep.config.merging import read_merging
 from twostep.config.routing import BACKGROUND
 from twostep.config.schema import CLASSES_FILE
-from twostep.engines.runtime import Runtime
 from twostep.evaluation.run import Evaluation, evaluate
 from twostep.fit.budget import QUICK_RANKING, Budget, affordable, time_an_image
 from twostep.fit.preparing import choose_groups, crop_settings, refuse_early
@@ -100,7 +99,7 @@ class _Fit:
 
     def adopt_detector(self) -> None:
         """Its classes are folded by `groups` as it runs."""
-        source = locate_detector(Path(str(self.recipe.weights)), Runtime(precision="fp32"))
+        source = locate_source(Path(str(self.recipe.weights)))
         if source.suffix.lower() == ".onnx":
             write_file(self.out / "detector.onnx", source.read_bytes())
         else:

@@ -83,4 +83,6 @@ def _class_files(folder: Path) -> dict[str, list[Path]]:
     classes = {unquote(one.name): images for one in _subfolders(folder) if (images := find_images(one))}
     if not classes:
         raise TwostepError(f"{folder}: expected a folder of images for each class")
+    if list(classes) == ["images"]:
+        raise TwostepError(f"{folder}: is a detection dataset; cut its objects out with twostep data crop")
     return classes

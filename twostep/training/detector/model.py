@@ -12,6 +12,7 @@ from torch import nn
 
 from twostep.base.errors import TwostepError, blaming, listing
 from twostep.base.yamlfile import read_yaml, typed
+from twostep.config.locations import locate_source
 from twostep.detectors.decode import OBJECTNESS
 from twostep.networks.cards import DetectorCard, Head
 from twostep.networks.darknet_cfg import read_cfg
@@ -52,9 +53,9 @@ class Start:
 
 def locate_start(weights: str) -> Path:
     packaged = {path.stem: path for path in sorted(DESCRIPTIONS.glob("*.yaml"))}
-    if not (path := packaged.get(weights) or Path(weights)).is_file():
+    if not (path := packaged.get(weights) or Path(weights)).exists():
         raise TwostepError(f"{weights}: no such file; the packaged descriptions are {listing(packaged)}")
-    return path
+    return locate_source(path)
 
 
 def read_start(path: Path, names: tuple[str, ...]) -> Start:
