@@ -38,6 +38,7 @@ from twostep.training.settings import SILENT, DetectorRecipe, Display, Resources
 
 MAX_VALIDATION_IMAGES = 1000
 
+_LEAST_VALIDATION_IMAGES, _VALIDATION_IMAGES_A_MINUTE = 100, 100
 _MUON_RATE = 0.014
 _ADAM_RATE = 0.002
 _TRAINED_SHARE = 0.3
@@ -53,7 +54,7 @@ def train_detector(
     """Write the best model to `out/detector.safetensors` and return its epoch. A rerun resumes."""
     hardware, source = Hardware(resources), locate_start(recipe.weights)
     training = read_examples(dataset, "train")
-    validation = at_most(MAX_VALIDATION_IMAGES, read_examples(dataset, "val"))
+    validation = at_most(_validation_images(resources.minutes), read_examples(dataset, "val"))
     start = read_start(source, dataset.names)
     if recipe.freeze_backbone and not start.backbone:
         raise TwostepError(f"{recipe.weights}: has no trained backbone to freeze")
@@ -95,6 +96,12 @@ def train_detector(
     )
     display.say(f"Training on {len(training):,} images at {side} px, {batch_size} a batch ({hardware})")
     return run_training(task, recipe, resources.minutes, hardware, out, display)
+
+
+def _validation_images(minutes: float | None) -> int:
+    """Nothing tells how long the first validation will take, so a short run's must be small."""
+    affordable = (minutes or math.inf) * _VALIDATION_IMAGES_A_MINUTE
+    return int(np.clip(affordable, _LEAST_VALIDATION_IMAGES, MAX_VALIDATION_IMAGES))
 
 
 def _card(start: Start, dataset: Dataset, training: list[Example], recipe: DetectorRecipe) -> DetectorCard:
