@@ -48,8 +48,10 @@ def eager(folder: Path, device: str):
     def run(path):
         image = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
         pixels, placement = letterbox(image, (SIZE, SIZE))
-        levels = list(map(by_anchor, detector(upload(pixels[None])), heads))
-        boxes = torch.cat([one.flatten(0, 3) for one in map(decode_boxes, levels, cells, anchors, heads)])
+        levels = list(map(by_anchor, detector(upload(pixels[None])), heads, strict=True))
+        boxes = torch.cat(
+            [one.flatten(0, 3) for one in map(decode_boxes, levels, cells, anchors, heads, strict=True)]
+        )
         scores = class_scores(torch.cat([one.flatten(0, 3) for one in levels]).sigmoid(), heads[0]).amax(
             dim=1
         )

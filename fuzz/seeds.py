@@ -112,7 +112,7 @@ class Module:
         self._modules: dict[str, Module] = OrderedDict()
         vars(self).update(attributes)
 
-    def part(self, path: str) -> "Module":
+    def part(self, path: str) -> Module:
         name, _, rest = path.partition(".")
         return self._modules.setdefault(name, Module()).part(rest) if name else self
 

@@ -1,6 +1,7 @@
 """Finding plugins through entry points. Only a plugin that is asked for is imported."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
@@ -48,7 +49,8 @@ class Registry:
             refuse_oversized(model)
         offered |= {"device": runtime.device, "threads": runtime.threads, "runtime": runtime}
         with blaming(f"plugin '{name}'", f"cannot load {offered.get('model') or 'itself'}", PluginError):
-            parameters = inspect.signature(factory).parameters
+            # Annotations may name what is imported for type checkers alone.
+            parameters = inspect.signature(factory, annotation_format=Format.FORWARDREF).parameters
             arguments = {key: offered[key] for key in parameters if _is_wanted(parameters[key], offered)}
             _check_arguments(
                 name, parameters, {**arguments, **options}, own=parameters.keys() - offered.keys()

@@ -120,7 +120,7 @@ class _DetectorSuite:
         threshold = float(np.median(best)) if len(best) else 0.5
         kept = self._detect(self._pixels.copy(), threshold).scores.max(axis=1)
         clearly_above = threshold + 1e-4
-        lost = (best > clearly_above).sum() - (kept > clearly_above).sum()
+        lost = int((best > clearly_above).sum() - (kept > clearly_above).sum())
         _require(lost <= 0, f"at a threshold of {threshold:.2f} it lost {lost} boxes that score above it")
 
 

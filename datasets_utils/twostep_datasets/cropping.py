@@ -78,7 +78,7 @@ def crop(
     chosen = [SPLIT_SPELLINGS.get(split, split) for split in splits or every_split(dataset)]
     report = CropReport([], {split: Counter() for split in chosen})
 
-    def manifest_rows(folder: Path, detector: "Pipeline | None") -> Iterator[Sequence[Any]]:
+    def manifest_rows(folder: Path, detector: Pipeline | None) -> Iterator[Sequence[Any]]:
         for split, counts in report.counts.items():
             pairs = dataset.labelled(split)
             train = split == "train"
@@ -107,7 +107,7 @@ def crop(
     return report
 
 
-def _detector(weights: Location, img_size: int | None, conf_thres: float) -> "Pipeline":
+def _detector(weights: Location, img_size: int | None, conf_thres: float) -> Pipeline:
     from twostep.pipeline import Pipeline
 
     return Pipeline.load(weights, False, img_size=img_size, conf_thres=conf_thres, agnostic_nms=True)

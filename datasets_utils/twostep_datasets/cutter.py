@@ -52,7 +52,7 @@ class Cutter:
     seed: int
 
     def cut_all(
-        self, pairs: list[tuple[Sample, Labels]], detector: "Pipeline | None"
+        self, pairs: list[tuple[Sample, Labels]], detector: Pipeline | None
     ) -> Iterator[list[Sequence[Any]] | ImageError]:
         """Each image's manifest rows, or why it has none."""
         paths = [image_of(sample) for sample, _ in pairs]
@@ -67,7 +67,7 @@ class Cutter:
                 folder.rmdir()
 
     def _cut(
-        self, number: int, sample: Sample, objects: Labels, result: "Result | None"
+        self, number: int, sample: Sample, objects: Labels, result: Result | None
     ) -> list[Sequence[Any]] | ImageError:
         if result and result.error:
             return ImageError(result.error)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from twostep.base.dataset import checked_names
 from twostep.base.errors import TwostepError
@@ -12,8 +12,8 @@ from twostep.base.files import read_lines
 from twostep.base.yamlfile import read_yaml
 from twostep_datasets.inputs import Location, class_id, require
 
-Members: TypeAlias = Sequence[str | int]
-Groups: TypeAlias = Mapping[str, Members] | Iterable[Members] | Location
+type Members = Sequence[str | int]
+type Groups = Mapping[str, Members] | Iterable[Members] | Location
 """Members by group name, a list of unnamed groups (lists, or text such as `Name=Car,Taxi`), or a file."""
 
 

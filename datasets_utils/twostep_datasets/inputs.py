@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from twostep.base.dataset import Dataset, Sample, no_labels
 from twostep.base.errors import TwostepError, suggestion
 from twostep.base.labels import Row, read_rows
 from twostep.base.progress import Progress, quietly
 
-Location: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = Location | Dataset
+type Location = str | os.PathLike[str]
+type Data = Location | Dataset
 
 
 class Entry(NamedTuple):
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     def stem(self) -> str:
         return self.sample.name.rpartition(".")[0]
 
-    def renamed(self, name: str) -> "Entry":
+    def renamed(self, name: str) -> Entry:
         return self._replace(sample=replace(self.sample, name=name))
 
 

@@ -40,7 +40,7 @@ def test_letterboxed_pixels_are_opencvs(device):
     for place in (Placement.letterboxed, Placement.stretched):
         placements = [place(image, (96, 64)) for image in images]
         batch = DeviceImages(images, device).placed(np.arange(len(images)), placements)
-        np.testing.assert_array_equal(batch.cpu(), list(map(Placement.draw, placements, images)))
+        np.testing.assert_array_equal(batch.cpu(), list(map(Placement.draw, placements, images, strict=True)))
 
 
 @pytest.mark.parametrize("mode", ["square", "stretch", "pad"])

@@ -6,10 +6,13 @@ the row of the classifier's table.
 
 import time
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import cv2
 import numpy as np
+
+if TYPE_CHECKING:  # loading a plugin must not evaluate its annotations
+    from os import PathLike
 
 LEVEL = 40
 
@@ -25,7 +28,7 @@ def paint(objects, size=(160, 120)):
 class Blobs:
     """Its model file lists the class names."""
 
-    def __init__(self, model):
+    def __init__(self, model: PathLike):
         self.names = Path(model).read_text(encoding="utf-8").splitlines()
 
     def detect(self, frame, threshold):

@@ -1,14 +1,14 @@
 """Pure functions on boxes. Boxes are `(N, 4)` arrays of x1, y1, x2, y2 unless named otherwise."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating]
-Indices: TypeAlias = NDArray[np.integer]
-Overlap: TypeAlias = Callable[[Floats, Floats], Floats]
+type Floats = NDArray[np.floating]
+type Indices = NDArray[np.integer]
+type Overlap = Callable[[Floats, Floats], Floats]
 
 _TINY = 1e-12
 _NMS_BLOCK = 128

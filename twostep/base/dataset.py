@@ -49,7 +49,7 @@ class Dataset:
     """Like `missing`, for a val or test split that an exporter named and left out. That is no mistake."""
 
     @classmethod
-    def load(cls, path: "str | os.PathLike[str] | Dataset") -> "Dataset":
+    def load(cls, path: str | os.PathLike[str] | Dataset) -> Dataset:
         """From a `data.yaml`, its folder, or a folder with `classes.txt`, `images/` and `labels/`."""
         if isinstance(path, Dataset):
             return path

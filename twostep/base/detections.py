@@ -106,7 +106,7 @@ class Detections:
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
-    def to_supervision(self) -> "supervision.Detections":
+    def to_supervision(self) -> supervision.Detections:
         require_extra("supervision", "to_supervision()")
         import supervision
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -18,10 +17,10 @@ from twostep.base.files import write_file
 from twostep.base.image_names import JPEG_SUFFIXES, UNREADABLE_SUFFIXES
 from twostep.base.jpeg import QUALITY, TRANSPOSED_ORIENTATIONS, decode_jpeg, encode_jpeg
 
-Pixels: TypeAlias = NDArray[np.uint8]
-Encoded: TypeAlias = bytes | bytearray | memoryview
+type Pixels = NDArray[np.uint8]
+Encoded = bytes | bytearray | memoryview  # not a `type`, which isinstance refuses
 """An image file's content."""
-ImageLike: TypeAlias = str | os.PathLike[str] | Encoded | np.ndarray | Image.Image
+type ImageLike = str | os.PathLike[str] | Encoded | np.ndarray | Image.Image
 
 MAX_PIXELS = 500_000_000
 MAX_ENCODED_PIXELS = 89_000_000  # bytes often come from strangers, so they keep within Pillow's own limit
@@ -51,7 +50,7 @@ def _opened(file: Path | bytes) -> Iterator[Image.Image]:
             if image.width * image.height > limit:
                 raise ValueError(f"{image.width}×{image.height} is {too_large}")
             yield image
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         raise ImageError(f"{name}: {too_large}") from None
     except UnidentifiedImageError:
         cause = "not an image, or damaged" if size else "the file is empty"

@@ -66,7 +66,7 @@ def _text_of(path: Path) -> str:
     try:
         with path.open("rb", buffering=0) as file:  # a text stream would take longer than the parsing
             return file.read().decode("utf-8-sig")
-    except (OSError, UnicodeDecodeError):
+    except OSError, UnicodeDecodeError:
         # `read_text` words the cause. A broken link is a lost file, not an image without objects.
         return read_text(path) if path.exists() or path.is_symlink() else ""
 

@@ -4,19 +4,15 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-In = TypeVar("In")
-Out = TypeVar("Out")
 
 _BYTES_A_THREAD = 64_000_000
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def ordered_map(
+def ordered_map[In, Out](
     work: Callable[[In], Out],
     items: Iterable[In],
     workers: int | None = None,

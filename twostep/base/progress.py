@@ -1,9 +1,9 @@
 """How long work lets its caller show progress."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
-Progress: TypeAlias = Callable[[Iterable[Any], str, int], Iterable[Any]]
+type Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 """Wraps an iterable, given a label and its length, as `tqdm` does."""
 
 

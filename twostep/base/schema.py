@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -25,10 +25,7 @@ class Schema(BaseModel):
         return {key: value for key, value in content.items() if value is not None}
 
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
-
-
-def validated(schema: type[ModelT], content: Any, where: object) -> ModelT:
+def validated[ModelT: BaseModel](schema: type[ModelT], content: Any, where: object) -> ModelT:
     """Check `content` against a schema; the first problem is reported as `where: key: cause`."""
     with refusing(where):
         return schema.model_validate(content)

@@ -46,7 +46,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise TwostepError(f"{path}{line}: {error.problem}{pasted}") from None
     except yaml.YAMLError as error:
         raise TwostepError(f"{path}: {str(error).splitlines()[0]}") from None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise TwostepError(f"{path}: holds an escape or a number that is out of range") from None
     except RecursionError:
         raise TwostepError(f"{path}: nested too deeply") from None

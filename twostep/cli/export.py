@@ -81,7 +81,7 @@ def _is_own_classifier(path: Path) -> bool:
         return "graph" not in (file.metadata() or {})
 
 
-def _detector(args: argparse.Namespace, options: ExportOptions, out: Path) -> "Exported":
+def _detector(args: argparse.Namespace, options: ExportOptions, out: Path) -> Exported:
     from twostep.base.dataset import Dataset
     from twostep.networks.store import read_network
     from twostep.training.detector.examples import read_examples
@@ -97,7 +97,7 @@ def _detector(args: argparse.Namespace, options: ExportOptions, out: Path) -> "E
     return export_int8_detector(network, out, training, validation, options.max_drop / 100)
 
 
-def _classifier(args: argparse.Namespace, options: ExportOptions, out: Path) -> "Exported":
+def _classifier(args: argparse.Namespace, options: ExportOptions, out: Path) -> Exported:
     from twostep.networks.classifier_checkpoint import read_any_classifier
     from twostep.training.classifier.folder import CropFolder
     from twostep.training.export.classifier import export_classifier, export_int8_classifier

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
-
-Item = TypeVar("Item")
 
 SHOWN_FAILURES = 10
 
@@ -43,7 +41,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_c
     console.print(table)
 
 
-def with_progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+def with_progress[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Pass items through, with a progress bar where a person is watching."""
     if not messages.is_terminal:
         yield from items

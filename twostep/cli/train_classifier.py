@@ -83,7 +83,7 @@ def _train(crops: Path, out: Path, recipe: ClassifierRecipe, resources: Resource
     say(f"\n{out / CLASSIFIER_FILE}: epoch {best.number}, val accuracy {best.scores['accuracy']:.1%}")
 
 
-def _load(weights: Path, resources: Resources) -> tuple["Predict", "ClassifierCard"]:
+def _load(weights: Path, resources: Resources) -> tuple[Predict, ClassifierCard]:
     from twostep.engines.torch import TorchEngine
     from twostep.networks.classifier_checkpoint import read_any_classifier
     from twostep.training.hardware import Hardware
@@ -93,7 +93,7 @@ def _load(weights: Path, resources: Resources) -> tuple["Predict", "ClassifierCa
     return lambda crops: engine(crops)[0], network.card
 
 
-def _test(crops: Path, split: str, predict: "Predict", card: "ClassifierCard") -> None:
+def _test(crops: Path, split: str, predict: Predict, card: ClassifierCard) -> None:
     from twostep.training.classifier.folder import CropFolder
     from twostep.training.classifier.scoring import class_means, predict_all, score_answers
 
@@ -106,7 +106,7 @@ def _test(crops: Path, split: str, predict: "Predict", card: "ClassifierCard") -
     say(f"\nMean accuracy of the classes on {split}: {score_answers(answers, truth)['accuracy']:.1%}")
 
 
-def _predict(images: list[Path], predict: "Predict", card: "ClassifierCard") -> None:
+def _predict(images: list[Path], predict: Predict, card: ClassifierCard) -> None:
     from twostep.training.classifier.folder import Crop
 
     for path in images:

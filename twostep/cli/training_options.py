@@ -2,7 +2,6 @@
 
 import argparse
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -12,8 +11,6 @@ from twostep.cli.terminal import say, with_progress
 from twostep.training.settings import Display, Recipe
 
 TERMINAL = Display(say, with_progress)
-
-SchemaT = TypeVar("SchemaT", bound=Schema)
 
 
 def add_run(parser: argparse.ArgumentParser, needs_out: bool = True) -> None:
@@ -34,7 +31,7 @@ def add_recipe(parser: argparse.ArgumentParser, recipe: type[Recipe]) -> None:
     add("--learning-rate", type=float, metavar="F", help="a factor on the built-in rates (default: 1)")
 
 
-def chosen(schema: type[SchemaT], args: argparse.Namespace) -> SchemaT:
+def chosen[SchemaT: Schema](schema: type[SchemaT], args: argparse.Namespace) -> SchemaT:
     """The options that are named like the schema's fields, checked by it."""
     try:
         return schema.model_validate({name: getattr(args, name, None) for name in schema.model_fields})

@@ -32,7 +32,7 @@ class AugmentedDetector:
     def description(self) -> str:
         return f"{self._detector.description}, {len(self._views)} views"
 
-    def for_stream(self) -> "AugmentedDetector":
+    def for_stream(self) -> AugmentedDetector:
         return AugmentedDetector(self._detector.for_stream())
 
     def detect(self, frame: Frame, threshold: float) -> Candidates:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from twostep.networks.cards import Head
 OBJECTNESS = 4
 MAX_EXPONENT = 8
 
-Array = TypeVar("Array", bound=Any)
-
 
 def objectness_cutoff(threshold: float) -> float:
     """The threshold as a logit, which spares a sigmoid over every cell."""
@@ -23,7 +21,7 @@ def objectness_cutoff(threshold: float) -> float:
     return math.log(threshold / (1 - threshold))
 
 
-def class_scores(squashed: Array, head: Head) -> Array:
+def class_scores[Array: Any](squashed: Array, head: Head) -> Array:
     """From predictions after the sigmoid, in NumPy or torch."""
     objectness, classes = squashed[:, OBJECTNESS, None], squashed[:, OBJECTNESS + 1 :]
     return objectness * classes if classes.shape[1] > 1 or head.scores_lone_class else objectness

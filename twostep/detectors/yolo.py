@@ -81,7 +81,7 @@ class YoloDetector:
     def for_stream(self) -> Self:
         return replace(self, engine=self.engine.for_stream())
 
-    def batched(self) -> "BatchedYolo | None":
+    def batched(self) -> BatchedYolo | None:
         """The same detector for whole batches on a torch device, if all of its work can be done there."""
         if not self.engine.accepts_tensors or self.decode or self.card.transform:
             return None
@@ -96,7 +96,7 @@ class YoloDetector:
 
 
 def load_network(
-    files: Sequence[Path], read: Callable[[], "Network"], runtime: Runtime, img_size: int | None
+    files: Sequence[Path], read: Callable[[], Network], runtime: Runtime, img_size: int | None
 ) -> YoloDetector:
     """Run the network that `read` makes from `files`. For OpenVINO it is read once, then cached."""
     if runtime.precision == "int8":

@@ -12,7 +12,7 @@ from twostep.base.errors import TwostepError, blaming
 from twostep.engines.cache import cache_folder, cached_onnx
 from twostep.engines.openvino_import import ov
 from twostep.engines.runtime import Runtime
-from twostep.networks.cards import CardT, read_card
+from twostep.networks.cards import Card, read_card
 
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
 
@@ -58,7 +58,7 @@ class OpenVinoEngine:
             self._per_thread.request = self._compiled.create_infer_request()
         return list(self._per_thread.request.infer([batch], share_inputs=True, share_outputs=True).to_tuple())
 
-    def for_stream(self) -> "OpenVinoEngine":
+    def for_stream(self) -> OpenVinoEngine:
         return self._for_stream
 
     @property
@@ -73,7 +73,7 @@ class OpenVinoEngine:
         return f"OpenVINO, {next((name for name, hint in _HINTS.items() if hint == in_use), in_use)}, cpu"
 
     @cached_property
-    def _for_stream(self) -> "OpenVinoEngine":
+    def _for_stream(self) -> OpenVinoEngine:
         return OpenVinoEngine(self._model, self._runtime, "THROUGHPUT")
 
     @cached_property
@@ -90,7 +90,7 @@ class OpenVinoEngine:
         return _core().compile_model(self._model, "CPU", settings)
 
 
-def load_converted(
+def load_converted[CardT: Card](
     sources: Iterable[Path | str], convert: Callable[[], bytes], card_type: type[CardT], runtime: Runtime
 ) -> tuple[OpenVinoEngine, CardT]:
     """Run the ONNX model that `convert` makes from `sources`; it is called only the first time."""

@@ -69,7 +69,7 @@ class Engine(Protocol):
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         """The network's outputs, which are valid until the calling thread's next call."""
 
-    def for_stream(self) -> "Engine":
+    def for_stream(self) -> Engine:
         """The same network, set up for the most calls a second rather than the quickest single call."""
 
     @property

@@ -161,7 +161,8 @@ class _Fit:
     def report(self) -> Evaluation:
         pipeline, split = self._load(two_steps=True), "test" if "test" in self.dataset.splits else "val"
         pace = time_an_image(pipeline, self.dataset, ranked=True)
-        portion = affordable(self.dataset, {split: self.budget.left / 2}, pace)  # the rest is for its pictures
+        scoring_seconds = self.budget.left / 2  # the rest is for the report's pictures
+        portion = affordable(self.dataset, {split: scoring_seconds}, pace)
         title = f"{self.out.absolute().name} + second step"
         result = evaluate(
             pipeline, portion, split, title=title, ranking=QUICK_RANKING, progress=self.display.progress

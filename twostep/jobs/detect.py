@@ -59,7 +59,7 @@ class Job:
         self.detector = worker.pipeline.describe(2 if many else 1)
         self.seconds = 0.0
 
-    def records(self) -> Generator[Record, None, None]:
+    def records(self) -> Generator[Record]:
         (self.folder / SUMMARY_FILE).unlink(missing_ok=True)
         afresh = [source.name for source in self.to_do if source.name != self._earlier.video]
         self._worker.files.prepare(self._worker.pipeline.names, afresh)

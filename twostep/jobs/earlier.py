@@ -24,7 +24,7 @@ class Earlier:
     last_frame: int = -1
 
     @classmethod
-    def read(cls, path: Path, finished: bool) -> "Earlier":
+    def read(cls, path: Path, finished: bool) -> Earlier:
         """Failures near the end of an unfinished run are tried again: their cause may be what stopped it."""
         earlier = cls(path)
         latest: deque[tuple[Record, int]] = deque()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -69,10 +69,7 @@ class ClassifierCard(Card):
     """Logits are divided by this before the softmax."""
 
 
-CardT = TypeVar("CardT", bound=Card)
-
-
-def read_card(kind: type[CardT], metadata: Mapping[str, str], path: object) -> CardT | None:
+def read_card[CardT: Card](kind: type[CardT], metadata: Mapping[str, str], path: object) -> CardT | None:
     """The card in a model file's metadata, or None if twostep did not write the file."""
     if CARD_KEY not in metadata:
         return None

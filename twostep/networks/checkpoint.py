@@ -1,7 +1,7 @@
 """Turn a YOLO `.pt` checkpoint, a pickle of whole torch modules, into a `Network`."""
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from twostep.networks.layer_list import build_graph, heads_of
 from twostep.networks.pickles import MAX_PACKING, Inert, read_torch_file
 
 _SHARING_A_NORM = ("cv3", "cv2")
-_Shape: TypeAlias = tuple[int, ...]
+type _Shape = tuple[int, ...]
 
 
 def read_checkpoint(path: Path) -> Network:

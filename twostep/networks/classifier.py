@@ -60,7 +60,7 @@ def unknown_architecture(name: str) -> str | None:
     return f"unknown architecture '{name}'; {suggestion(name, [*VALID_MODELS, *timm.list_models()])}"
 
 
-def timm_settings(architecture: str) -> "timm.models.PretrainedCfg":
+def timm_settings(architecture: str) -> timm.models.PretrainedCfg:
     """What timm records about a name."""
     if problem := unknown_architecture(architecture):
         raise TwostepError(problem)

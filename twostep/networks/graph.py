@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from twostep.base.schema import Schema
 from twostep.networks.cards import DetectorCard
 
-Weights: TypeAlias = dict[str, np.ndarray]
-Activation: TypeAlias = Literal["linear", "relu", "leaky", "silu", "mish", "hardswish", "sigmoid"]
+type Weights = dict[str, np.ndarray]
+type Activation = Literal["linear", "relu", "leaky", "silu", "mish", "hardswish", "sigmoid"]
 
 INPUT = 0
 MAX_NODES = 5_000

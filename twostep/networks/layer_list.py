@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, validate_call
@@ -16,7 +16,7 @@ from twostep.networks.cards import Head
 from twostep.networks.graph import INPUT, Builder, Graph
 
 _HEADS = ("Detect", "IDetect")
-_Row: TypeAlias = tuple[int | list[int], int, str, list[Any]]
+type _Row = tuple[int | list[int], int, str, list[Any]]
 
 
 class _LayerList(BaseModel):

@@ -21,7 +21,7 @@ _Box = tuple[int, tuple[float, ...]]  # an image's number in the batch, and corn
 
 
 class Answers:
-    def __init__(self, images: Sequence[Pixels], uploaded: "DeviceImages | None" = None) -> None:
+    def __init__(self, images: Sequence[Pixels], uploaded: DeviceImages | None = None) -> None:
         self.failures: dict[int, str] = {}
         """The images on which a plugin failed. Their answers are zeros."""
         self._images, self._uploaded = images, uploaded

@@ -53,7 +53,7 @@ class Classifier:
     def try_one_crop(self, size: tuple[int, int]) -> Floats:
         return self.predict(np.random.default_rng(0).integers(0, 256, (1, size[1], size[0], 3), np.uint8))
 
-    def predict(self, crops: "Pixels | Tensor") -> Floats:
+    def predict(self, crops: Pixels | Tensor) -> Floats:
         with self._lock, blaming(self.title, "predict failed", PluginError):
             answer = np.array(self._plugin.predict(crops), np.float32)
         if answer.ndim == 1:

@@ -49,7 +49,7 @@ class FirstStage:
         img_size: int | None,
         augment: bool,
         tile: int | None,
-    ) -> "FirstStage":
+    ) -> FirstStage:
         for setting, size in (("img_size", img_size), ("tile", tile)):
             if size is not None and size not in IMG_SIZES:
                 raise TwostepError(f"{setting} must be from {IMG_SIZES[0]} to {IMG_SIZES[-1]}, not {size}")
@@ -73,7 +73,7 @@ class FirstStage:
     def description(self) -> str:
         return getattr(self._detector, "description", "")
 
-    def for_stream(self) -> "FirstStage":
+    def for_stream(self) -> FirstStage:
         if self.batched or not hasattr(self._detector, "for_stream"):
             return self
         return FirstStage(self._detector.for_stream(), self.title, self.files, self.tile)

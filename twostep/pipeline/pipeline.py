@@ -75,7 +75,7 @@ class Pipeline:
         engine: str = "auto",
         threads: int | None = None,
         detector: str | None = None,
-    ) -> "Pipeline":
+    ) -> Pipeline:
         """Load and check both stages. The keywords are the flags of `twostep detect`.
 
         `weights` is a model file or a folder written by `fit`; None is the bundled model. `second_stage`

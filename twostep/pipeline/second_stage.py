@@ -30,7 +30,7 @@ class _Guesses(NamedTuple):
     probability: Floats
     classified: np.ndarray
 
-    def rows(self, which: np.ndarray) -> "_Guesses":
+    def rows(self, which: np.ndarray) -> _Guesses:
         return _Guesses(*(column[which] for column in self))
 
 

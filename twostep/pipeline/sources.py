@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from io import IOBase
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -16,7 +15,7 @@ from twostep.base.images import Encoded, ImageLike, as_pixels
 from twostep.base.inputs import Input, LiveAddress, Moment, is_video_name, without_secrets
 from twostep.pipeline.finding import find_files
 
-Source: TypeAlias = ImageLike | int | Iterable[ImageLike | Input]
+type Source = ImageLike | int | Iterable[ImageLike | Input]
 
 _STREAM_URL = re.compile(r"(rtsps?|rtmps?|https?|srt|udp)://", re.IGNORECASE)
 

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from twostep.base.errors import TwostepError
 
-Record: TypeAlias = dict[str, Any]
+type Record = dict[str, Any]
 
 
 class ResultsFile:

@@ -5,7 +5,7 @@ would be most of a MobileNet's or an EfficientNet's step. Here they are restated
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from torch.nn.grad import conv2d_input, conv2d_weight
 from torch.nn.modules.utils import _pair
 from torch.overrides import TorchFunctionMode
 
-Pair: TypeAlias = tuple[int, int]
+type Pair = tuple[int, int]
 
 _FAST_WIDTH = 3
 

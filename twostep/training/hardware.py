@@ -4,7 +4,6 @@ import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,8 +14,6 @@ from twostep.engines.runtime import Runtime
 from twostep.training.depthwise import QuickDepthwise
 from twostep.training.settings import Resources
 from twostep.training.team import Team
-
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class Hardware:
@@ -37,7 +34,7 @@ class Hardware:
         processes = f", {self.team.size} processes" if self.team.size > 1 else ""
         return f"{self.device}, {str(self.dtype).removeprefix('torch.')}{processes}"
 
-    def place(self, module: ModuleT) -> ModuleT:
+    def place[ModuleT: nn.Module](self, module: ModuleT) -> ModuleT:
         return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def tensor(self, array: np.ndarray | Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
 from time import monotonic
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -31,13 +31,11 @@ _AVERAGED_SHARE = 0.1  # of the steps so far
 _MAX_AVERAGED_STEPS = 5_000
 _MAX_GRADIENT_NORM = 10.0
 
-Batch = TypeVar("Batch")
-Model = TypeVar("Model", bound=nn.Module)
-Figures: TypeAlias = dict[str, float]
+type Figures = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Task(Generic[Model, Batch]):
+class Task[Model: nn.Module, Batch]:
     """What differs between the trainers."""
 
     model: Model
@@ -108,7 +106,7 @@ class _Run:
             self.progress(self.step) >= 1 or len(self.history) - self.best.number >= self.recipe.patience
         )
 
-    def batches(self) -> Generator[Any, None, None]:
+    def batches(self) -> Generator[Any]:
         """Those of every step from the next one on."""
         jobs = ((self.hardware.team.draw(step), self.progress(step)) for step in count(self.step))
         return load_batches(self.task.batch, jobs, self.hardware)

@@ -1,7 +1,6 @@
 """What both trainers' data loaders share."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +12,8 @@ _EQUALISE_CHANCE = 0.05
 _BLUR_CHANCE = 0.1
 _MAX_BLUR = 1.5
 
-Item = TypeVar("Item")
 
-
-def at_most(count: int, items: Sequence[Item]) -> list[Item]:
+def at_most[Item](count: int, items: Sequence[Item]) -> list[Item]:
     """Evenly spaced items."""
     kept = min(count, len(items))
     return [items[place * len(items) // kept] for place in range(kept)]

@@ -4,12 +4,10 @@ import atexit
 import math
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
-
-Answer = TypeVar("Answer")
 
 
 class Team:
@@ -38,7 +36,7 @@ class Team:
         """The number that this process's part of a step's batch is drawn by."""
         return step * self.size + self.rank
 
-    def led(self, work: Callable[[], Answer]) -> Answer:
+    def led[Answer](self, work: Callable[[], Answer]) -> Answer:
         """The leader does the work while the others wait, and all get its answer."""
         answer: list[Any] = [work() if self.rank == 0 else None]
         if self.size > 1:

@@ -7,7 +7,6 @@ from fractions import Fraction
 from functools import partial
 from queue import Empty, Queue
 from time import monotonic
-from typing import TypeAlias
 
 import av
 import cv2
@@ -22,7 +21,7 @@ GIVE_UP_SECONDS = 600
 _TIMEOUT_SECONDS = 10
 _RETRY_SECONDS = 1
 
-_Frames: TypeAlias = Iterator[tuple[Callable[[], Pixels], Fraction]]
+type _Frames = Iterator[tuple[Callable[[], Pixels], Fraction]]
 
 
 def read_live(name: str, address: str, stride: int = 1) -> Iterator[Input]:

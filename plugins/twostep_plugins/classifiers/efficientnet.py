@@ -55,7 +55,7 @@ def load(
     return CardedClassifier(*load_converted(sources, convert, ClassifierCard, runtime))
 
 
-def _read(model: Path | str, given: dict[str, Any]) -> "ClassifierNetwork":
+def _read(model: Path | str, given: dict[str, Any]) -> ClassifierNetwork:
     require_extra("train", f"{model}: reading it")
     from twostep.networks.classifier_checkpoint import fetch_pretrained, read_any_classifier
 

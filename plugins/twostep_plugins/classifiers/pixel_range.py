@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from twostep.base.boxes import Floats
 from twostep.base.images import Pixels
 
-PerChannel: TypeAlias = float | Sequence[float]
+type PerChannel = float | Sequence[float]
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,7 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise TwostepError(f"{path}, line {first_line + error.lineno - 1}: not JSON: {error.msg}") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise TwostepError(
             f"{path}, line {first_line}: a number is too long, or it is nested too deeply"
         ) from None

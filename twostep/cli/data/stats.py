@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     say(
         f"\n{counted(sum(stats.images.values()), 'image')} ({splits}), {stats.empty_images:,} without objects"
     )
-    say(f"{counted(stats.total_boxes.sum(), 'box', 'boxes')}, {stats.clipped:,} clipped to the image")
+    say(f"{counted(int(stats.total_boxes.sum()), 'box', 'boxes')}, {stats.clipped:,} clipped to the image")
     if args.plot:
         write_file(args.plot, plot_stats(stats))
         say(f"Plot in {args.plot}")

@@ -1,7 +1,6 @@
 """Running a classifier over crops, scoring its answers, and calibrating them."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from twostep.base.parallel import ordered_map
 from twostep.base.probability import softmax
 from twostep.training.classifier.folder import Crop
 
-Predict: TypeAlias = Callable[[Pixels], Floats]
+type Predict = Callable[[Pixels], Floats]
 
 _BATCH = 32
 _TEMPERATURES = np.geomspace(0.2, 5, 65)

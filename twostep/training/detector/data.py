@@ -99,7 +99,8 @@ class Batches:
         shape = np.array(pixels.shape[1::-1]) if self.card.resize == "letterbox" else self.card.input_size
         stretch = log_uniform(rng, 1 / _MAX_STRETCH, _MAX_STRETCH) ** np.array([0.5, -0.5])
         # Most windows take in an object, since empty ground teaches little.
-        aim = rng.choice(labels.xyxy) if len(labels) and rng.random() < _AIMED_CHANCE else None
+        is_aimed = len(labels) and rng.random() < _AIMED_CHANCE
+        aim = labels.xyxy[rng.integers(len(labels))] if is_aimed else None
         scaled, corner = _frame(stretch * shape * longer_side / max(shape), np.array(size), aim, rng)
         pixels = _cut(cv2.resize(pixels, scaled), corner, size)
         xyxy = labels.in_pixels(*scaled) - np.tile(corner, 2)
