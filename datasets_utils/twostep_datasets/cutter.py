@@ -62,7 +62,7 @@ class Cutter:
         results = detector.stream(paths) if detector else repeat(None, len(pairs))
         jobs = enumerate(zip(pairs, results, strict=True))
         yield from ordered_map(lambda job: self._cut(job[0], *job[1][0], job[1][1]), jobs)
-        for folder in folders:
+        for folder in (*folders, self.root / self.split):
             if not any(folder.iterdir()):
                 folder.rmdir()
 

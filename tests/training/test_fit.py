@@ -158,6 +158,16 @@ def test_a_dataset_without_val_is_sent_to_the_split_tool(shapes):
     assert "twostep data split" in refusal("fit", "data", "--out", "out")
 
 
+def test_a_test_split_without_labels_leaves_the_report_to_val(shapes, fit_command):
+    """After one epoch the detector finds nothing, so `val` gives no crops either."""
+    shutil.copytree(shapes, "data")
+    shutil.rmtree("data/labels/test")
+    brief = ["--out", "out", "--detector-epochs", 1, "--classifier-epochs", 1]
+    said = succeed("fit", "data", *fit_command[2:], *brief)
+    assert "no label files" in said
+    assert "\nval: mAP50" in said
+
+
 @pytest.mark.parametrize("command", ["fit", "train-detector", "train-classifier", "export"])
 def test_help_needs_no_torch(command):
     script = "import sys; sys.modules['torch'] = None; from twostep.cli import main; main()"

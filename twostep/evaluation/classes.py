@@ -51,7 +51,7 @@ def align(pipeline: Pipeline, title: str, names: Sequence[str]) -> Alignment:
         advice = (
             ""
             if pipeline.second_stage
-            else "; merged weights need --two-step to be tested on original labels, and are no --baseline"
+            else "; merged weights are no flat detector, and need --two-step to be tested on original labels"
         )
         raise TwostepError(
             f"{title} predicts {listing(extra, 6)}, where the labels have {listing(lacking, 6)}{advice}"

@@ -1,5 +1,6 @@
 """What `fit` settles from the dataset: whether it can start, the groups, and the crops."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,16 @@ _STYLE = CropStyle(mode="stretch", margin=0.1)
 _CROP_SIDES = 64, 192
 _SIDE_STEP = 32
 _LEAST_CONFIDENCE = 0.02  # low, since a detector makes few mistakes on the images that it was trained on
+
+
+def without_unlabelled_test(dataset: Dataset, display: Display) -> Dataset:
+    """A competition's test images come without labels, which need not stop a training."""
+    if "test" not in dataset.splits or any(sample.label.is_file() for sample in dataset.samples("test")):
+        return dataset
+    display.say("The test split has no label files, so the report will be on val")
+    return replace(
+        dataset, sources={split: dataset.sources[split] for split in dataset.splits if split != "test"}
+    )
 
 
 def refuse_early(dataset: Dataset, recipe: FitRecipe, resources: Resources) -> None:

@@ -15,7 +15,7 @@ from twostep.config.routing import BACKGROUND
 from twostep.config.schema import CLASSES_FILE
 from twostep.evaluation.run import Evaluation, evaluate
 from twostep.fit.budget import QUICK_RANKING, Budget, affordable, time_an_image
-from twostep.fit.preparing import choose_groups, crop_settings, refuse_early
+from twostep.fit.preparing import choose_groups, crop_settings, refuse_early, without_unlabelled_test
 from twostep.fit.settings import USUAL_MINUTES, FitRecipe
 from twostep.fit.thresholds import CLASSIFIER_ONNX, Rule, choose_rule, write_models
 from twostep.networks.classifier import read_classifier
@@ -54,9 +54,10 @@ def fit(
 ) -> Evaluation:
     """Fill `out` with a two-step model, and return its result on `test`, or on `val` if there is none."""
     started = monotonic()
+    inputs = [place for places in dataset.sources.values() for place in places]
+    dataset = without_unlabelled_test(dataset, display)
     refuse_early(dataset, recipe, resources)
     settings = dataset_identity(dataset) | recipe.model_dump()
-    inputs = [place for places in dataset.sources.values() for place in places]
     claim_or_resume(out, settings, *inputs, record=f"{WORK}/{SETTINGS_FILE}")
     budget = Budget(resources.minutes or USUAL_MINUTES, out / WORK / "seconds.json", started)
     run = _Fit(dataset, out, recipe, resources, display, budget)
