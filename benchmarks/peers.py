@@ -32,6 +32,28 @@ from twostep_datasets import crop
 
 HERE = Path(__file__).resolve().parent
 ULTRALYTICS = ["ultralytics torch", "ultralytics openvino", "ultralytics openvino int8"]
+PEERS_TORCH = "torch==2.14.1"  # Ultralytics exports to OpenVINO with torch.jit.trace, which 2.16 lacks
+
+
+def peers_python(folder: Path) -> Path:
+    python = folder / "current/bin/python"
+    if not folder.exists():
+        subprocess.run(["bash", HERE.parent / ".ci/oracles", sys.prefix, folder], check=True)
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            python,
+            "install",
+            "-q",
+            "--no-warn-conflicts",
+            PEERS_TORCH,
+        ],
+        check=True,
+    )
+    return python
 
 
 def prepare(args: argparse.Namespace) -> tuple[list[str], dict, dict]:
@@ -82,9 +104,6 @@ def seconds(work, photos: list[str]) -> float:
 
 def compare(args: argparse.Namespace) -> None:
     args.work.mkdir(parents=True, exist_ok=True)
-    oracles = Path(os.environ.get("TWOSTEP_ORACLES", args.work / "oracles"))
-    if not oracles.exists():
-        subprocess.run(["bash", HERE.parent / ".ci/oracles", sys.prefix, oracles], check=True)
     photos, models, job = prepare(args)
     photos = photos[:: max(len(photos) // args.photos, 1)][: args.photos]
     both, alone = Pipeline.load(**models), Pipeline.load(**models | {"second_stage": False})
@@ -102,7 +121,7 @@ def compare(args: argparse.Namespace) -> None:
         "YOLO_AUTOINSTALL": "false",
         "YOLO_CONFIG_DIR": str(args.work),
     }
-    command = [oracles / "current/bin/python", HERE / "peer_pipelines.py"]
+    command = [peers_python(args.work / "oracles"), HERE / "peer_pipelines.py"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with (
         (args.work / "peers.log").open("w") as log,
