@@ -39,20 +39,8 @@ def peers_python(folder: Path) -> Path:
     python = folder / "current/bin/python"
     if not folder.exists():
         subprocess.run(["bash", HERE.parent / ".ci/oracles", sys.prefix, folder], check=True)
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "--python",
-            python,
-            "install",
-            "-q",
-            "--no-warn-conflicts",
-            PEERS_TORCH,
-        ],
-        check=True,
-    )
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    subprocess.run([*pip, "install", "--quiet", "--no-warn-conflicts", PEERS_TORCH], check=True)
     return python
 
 
