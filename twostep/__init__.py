@@ -19,6 +19,12 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+# People behind a slow mirror set these to years, but the hub's client overflows on a wait of over 24 days.
+_LONGEST_WAIT_SECONDS = 2_000_000
+for _timeout in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+    if os.environ.get(_timeout, "").isdecimal():
+        os.environ[_timeout] = str(min(int(os.environ[_timeout]), _LONGEST_WAIT_SECONDS))
+
 _HOMES = {
     "Detections": "base.detections",
     "ImageError": "base.errors",
